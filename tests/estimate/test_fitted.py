@@ -16,7 +16,6 @@ from mgraph.estimate.contrasts import Contrasts, Layout
 from mgraph.estimate.data import open_dataset
 from mgraph.estimate.evaluate import evaluate
 from mgraph.estimate.fitted import FittedRoute
-from mgraph.estimate.number import NoCompilation
 from mgraph.estimate.options import Options
 from mgraph.estimate.parts import nodes_of
 from mgraph.model.derivation import Derivation
@@ -66,10 +65,7 @@ def test_compiled_formulas_are_exact_on_a_population(random):
     nodes = dict.fromkeys([*sum(answer.query.target, ()), *nodes_of(answer.expression)])
     sample = open_dataset(model.population(), answer.spec, "w").collapsed(nodes)
     contrasts = Contrasts(Layout(answer.query, sample, answer.spec), FittedRoute(sample, Options()))
-    try:
-        numbers = contrasts.numbers(answer.expression)
-    except NoCompilation:
-        return
+    numbers = contrasts.numbers(answer.expression)
     np.testing.assert_allclose([number.value for number in numbers], model.truth(answer.query), atol=1e-9)
 
 

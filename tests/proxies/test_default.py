@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from confounded import World, assert_near, detail, estimate, warned
+from jackknife import jackknife
 from scipy.special import expit, softmax
 
 from mgraph.estimate.proxies.calibrate import honest_posterior
@@ -137,11 +138,32 @@ def test_the_standard_error_is_the_jackknifes_with_the_factor_model_refitted(fam
     more = "rank 1" if family == "gaussian" else "as categorical rank 1"
     if family == "classes":
         frame = frame.assign(**{f"x{place}": np.digitize(x[:, place], [-0.5, 0.5]) for place in range(3)})
-    left_out = [
-        estimate(frame[frame.site != site], more, intervals=False).table.estimate[0] for site in range(12)
-    ]
-    jackknife = np.std(left_out) * 11**0.5
-    assert estimate(frame, more, cluster="site").table.se[0] == pytest.approx(jackknife, rel=0.1)
+    reference = jackknife(lambda part: estimate(part, more, intervals=False).table.estimate[0], frame)
+    assert estimate(frame, more, cluster="site").table.se[0] == pytest.approx(reference, rel=0.1)
+
+
+def test_loadings_fitted_to_few_rows_do_not_pass_for_a_sharp_measurement():
+    """With more proxies than rows, the error of the loadings alone leaves confounding."""
+    errors = []
+    for seed in range(16):
+        world = World(seed, rows=300, columns=900, gaps=0)
+        world.x = 0.1 * np.outer(world.index, world.rng.normal(size=900)) + world.rng.normal(size=(300, 900))
+        treated = world.coin(2 * world.index)
+        frame = world.frame(T=treated, Y=2 * world.index + treated + 0.1 * world.noise)
+        errors.append(estimate(frame, "rank 1", intervals=False).table.estimate[0] - 1)
+    assert abs(np.mean(errors)) < 3 * np.std(errors) / np.sqrt(len(errors))
+
+
+@pytest.mark.parametrize("unseen", [-3, 3])
+def test_the_interval_allows_for_a_class_that_one_arm_lacks(unseen):
+    """Only the penalty says what the treatment does to that class, so any such effect must be covered."""
+    world, rng = World(rows=3000, columns=12), np.random.default_rng(1)
+    kind = rng.choice(3, 3000, p=[0.45, 0.45, 0.1])
+    world.x = np.where(rng.random((3000, 12)) < 0.9, kind[:, None], rng.integers(3, size=(3000, 12))) * 1.0
+    treated, effects = world.coin(kind - 0.5) * (kind < 2), 1 + unseen * (kind == 2)
+    frame = world.frame(T=treated, Y=kind + effects * treated + world.noise)
+    (row,) = estimate(frame, "as categorical").numbers.rows
+    assert row.low < effects.mean() < row.high
 
 
 def test_scales_and_origins_do_not_matter():
