@@ -137,7 +137,7 @@ def test_all_queries_share_one_pass_over_the_columns_they_need(
 
 
 @pytest.mark.parametrize("late", ["", '1,"b\n1,b"\n', "\n,\n  \n", '1,"b"\r\n', "1,b\x1f\n"])
-def test_counting_whole_lines_gives_the_same_counts(dataset, monkeypatch, late):
+def test_odd_late_lines_are_counted_as_they_are_loaded(dataset, monkeypatch, late):
     text = "Title\nW,X\n" + "2,a\n3,\n" * 50 + "1,b\n" + late
     counted = dataset("missing X", text, weights="W").collapsed(["X"])
     monkeypatch.setattr(base, "HEAD", 1000)
@@ -147,7 +147,7 @@ def test_counting_whole_lines_gives_the_same_counts(dataset, monkeypatch, late):
     assert counted.units.squares[[0, -1]].tolist() == [200, 450]
 
 
-def test_counting_whole_lines_keeps_blank_ones_and_refuses_ragged_ones(dataset):
+def test_counting_keeps_blank_lines_and_refuses_ragged_ones(dataset):
     assert dataset("missing X", "X\n" + "a\n\n" * 50).collapsed(["X"]).units.counts.tolist() == [50, 50]
     with pytest.raises(DataError, match="line 102: ragged"):
         dataset("observed X", "X,Z\n" + "a,b\n" * 100 + "a\n").collapsed(["X"])

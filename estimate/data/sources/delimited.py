@@ -9,7 +9,7 @@ import re
 import tempfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import groupby, islice
 from pathlib import Path
@@ -21,14 +21,12 @@ from mgraph.errors import DataError
 from mgraph.estimate.data import limits, tokens
 from mgraph.estimate.data.names import header_row, refuse_totals, require_same_columns
 from mgraph.estimate.data.sources.queried import Files, Unreadable
-from mgraph.estimate.data.sources.sql import Counting, literal, literals
+from mgraph.estimate.data.sources.sql import literal, literals
 from mgraph.estimate.data.tokens import fold
 
 # DuckDB would otherwise guess that ' quotes, or that #N/A starts a comment.
 _FIXED = f"quote = '\"', escape = '\"', comment = '', max_line_size = {limits.LINE_BYTES}"
 _FIXED += f", buffer_size = {2 * limits.LINE_BYTES}"
-_REPEATS = 2  # lines are counted whole if the first rows repeat this often,
-_MOST_LINES = 200_000  # and no more than this many are distinct
 _FIELD = re.compile(r'"([^"]*)"|([^,;\t|"\n]+)')
 _QUOTED = re.compile(r'"[^"]*"')
 # DuckDB's strict reader, which alone refuses ragged rows, also refuses mixed line ends and lines of spaces.
@@ -81,14 +79,6 @@ class DelimitedFiles(Files):
                 return self.fetch(query, columns)
             raise self._explained(error) from None
 
-    def count(self, counting: Counting, columns: Collection[int]) -> pa.Table:
-        if len(set(self._layouts.values())) == 1 and self._lines_repeat():
-            # If the later lines differ, or are faulty, the ordinary way will count or explain them.
-            with suppress(DataError), self.memory_capped("400MB"):
-                if (counted := self._count_by_lines(counting)) is not None:
-                    return counted
-        return super().count(counting, columns)
-
     def place(self, row: int) -> str:
         for path in self._paths:
             for line, record in islice(self._records(path, self._layouts[path].skip), 1, None):
@@ -98,30 +88,6 @@ class DelimitedFiles(Files):
                         return f"line {line}" + (f" of {path}" if len(self._paths) > 1 else "")
         return "the last line"
 
-    def _lines_repeat(self) -> bool:
-        with _opened(self._paths[0]) as text:
-            lines = list(islice(text, self.head.length))
-        return len(set(lines)) * _REPEATS <= len(lines)
-
-    def _count_by_lines(self, counting: Counting) -> pa.Table | None:
-        """Counts whole lines, and splits only the distinct ones: twice as fast where lines repeat."""
-        layout = self._layouts[self._paths[0]]
-        whole = (
-            f"{self._reading(layout, self._paths)}, delim = '\x1f', quote = '', columns = {{line: 'VARCHAR'}}"
-        )
-        found = self.run(f"SELECT line, count(*) FROM read_csv({whole}) GROUP BY ALL LIMIT {_MOST_LINES + 1}")
-        if found.num_rows > _MOST_LINES:
-            return None
-        pairs = zip(found[0].to_pylist(), found[1].to_pylist(), strict=True)
-        lines = {line or "": times for line, times in pairs if line or len(self.header) == 1}
-        with _scratch("".join(f"{times}{self._delimiter}{line}\n" for line, times in lines.items())) as file:
-            fields = self._fields(["times: 'BIGINT'", *(f"c{i}: 'VARCHAR'" for i in range(len(self.header)))])
-            scan = f"read_csv({file}, auto_detect = false, header = false, {fields})"
-            # A quoted cell that spans lines would swallow some.
-            if self.run(f"SELECT count(*) FROM {scan}")[0][0].as_py() != len(lines):
-                return None
-            return self.run(f"WITH scan AS (FROM {scan}) {counting.query('times')}")
-
     def _sniff(self, path: Path, wanted: Sequence[str]) -> str:
         """The delimiter, as DuckDB finds it from the header down: a title would mislead it."""
         with _opened(path) as text:
@@ -130,9 +96,11 @@ class DelimitedFiles(Files):
             raise DataError(f"{path} is empty.")
         fields = [[quoted or bare for quoted, bare in _FIELD.findall(line)] for line in lines]
         sample = _QUOTED.sub("x", "".join(lines[header_row(fields, wanted, roughly=True) :]))
-        with _scratch(sample.replace('"', "x")) as file:
-            options = f"{_FIXED}, skip = 0, header = true, all_varchar = true, ignore_errors = true"
-            found = self.run(f"SELECT Delimiter FROM sniff_csv({file}, {options})")
+        options = f"{_FIXED}, skip = 0, header = true, all_varchar = true, ignore_errors = true"
+        with tempfile.TemporaryDirectory(prefix="mgraph-") as folder:
+            file = Path(folder, "sample.csv")
+            file.write_text(sample.replace('"', "x"), encoding="utf-8", newline="\n")
+            found = self.run(f"SELECT Delimiter FROM sniff_csv({literal(glob.escape(str(file)))}, {options})")
         return found[0][0].as_py()
 
     def _records(self, path: Path, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
@@ -178,20 +146,15 @@ class DelimitedFiles(Files):
                 for names in (self.header, layout.header)
             )
             order = [position for _, position in sorted(zip(theirs, ours, strict=True))]
-        fields = self._fields([f"c{i}: 'VARCHAR'" for i in order])
-        columns = ", ".join(f"c{i}" for i in range(len(order)))
-        return f"SELECT {columns} FROM read_csv({self._reading(layout, paths)}, {fields})"
-
-    def _reading(self, layout: _Layout, paths: Iterable[Path]) -> str:
         files = literals(glob.escape(str(self._copies.get(path, path))) for path in paths)
         compression = "gzip" if layout.gzipped and not self._copies else "none"
-        return (
-            f"{files}, auto_detect = false, hive_partitioning = false, header = true, skip = {layout.skip}, "
-            f"compression = '{compression}', parallel = {self._parallel}"
+        types = ", ".join(f"c{i}: 'VARCHAR'" for i in order)
+        options = (
+            f"{_FIXED}, auto_detect = false, hive_partitioning = false, header = true, skip = {layout.skip}, "
+            f"delim = {literal(self._delimiter)}, compression = '{compression}', parallel = {self._parallel}"
         )
-
-    def _fields(self, columns: Sequence[str]) -> str:
-        return f"{_FIXED}, delim = {literal(self._delimiter)}, columns = {{{', '.join(columns)}}}"
+        columns = ", ".join(f"c{i}" for i in range(len(order)))
+        return f"SELECT {columns} FROM read_csv({files}, {options}, columns = {{{types}}})"
 
     def _copy_tidily(self) -> None:
         """Copies the files with one kind of line end, and with titles and lines of spaces emptied."""
@@ -223,14 +186,6 @@ class DelimitedFiles(Files):
         if "Maximum line size" in report:
             return DataError(f"{place}: the row is longer than the limit of {limits.LINE_BYTES:,} bytes.")
         return error
-
-
-@contextmanager
-def _scratch(text: str) -> Iterator[str]:
-    """A temporary file with this text, named as DuckDB wants it."""
-    with tempfile.TemporaryDirectory(prefix="mgraph-") as folder:
-        Path(folder, "lines.csv").write_text(text, encoding="utf-8", newline="\n")
-        yield literal(glob.escape(f"{folder}/lines.csv"))
 
 
 def _compression(path: Path) -> str:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -221,14 +220,6 @@ class Files(Queried):
     def _share(self) -> float | None:
         percent = self._database.query_progress()
         return percent / 100 if percent > 0 else None
-
-    @contextmanager
-    def memory_capped(self, size: str) -> Iterator[None]:
-        self._database.execute(f"SET memory_limit = '{size}'")
-        try:
-            yield
-        finally:
-            self._database.execute("RESET memory_limit")
 
     @cached_property
     def _database(self) -> duckdb.DuckDBPyConnection:

@@ -119,8 +119,7 @@ class Counting:
             scan.witnesses
         )
 
-    def query(self, times: str = "1") -> str:
-        """`times` is how many rows each row of `scan` stands for."""
+    def query(self) -> str:
         w = "1" if self._weights is None else f"coalesce(y{self._scan.positions[self._weights]}, 1)"
         terms = {"n": "1"} if self._weights is None else {"n": "1", "w": w, "q": f"{w} * {w}"}
         ends = []
@@ -129,7 +128,7 @@ class Counting:
             terms |= {f"a{i}": away, f"s{i}": f"{away} * {away}"}
             terms |= {} if self._weights is None else {f"b{i}": f"{w} * {away}"}
             ends += [f"min(y{i}) AS low{i}", f"max(y{i}) AS high{i}"]
-        sums = [f"sum({times} * {term})::DOUBLE AS {name}" for name, term in terms.items()] + ends
+        sums = [f"sum({term})::DOUBLE AS {name}" for name, term in terms.items()] + ends
         keys = ", ".join(
             f"{self._empty} AS empty" if key == "empty" and self._late else key for key in self.keys
         )
