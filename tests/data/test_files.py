@@ -113,6 +113,43 @@ def test_bad_files_are_refused_with_place_and_cause(dataset, contents, message, 
         dataset(STUDY, contents).collapsed(["Group", "T", "Y"])
 
 
+FAULTS = {
+    "short": (b"a,1\n", ": ragged row: the header has 3 fields, and this row has only 2"),
+    "short and empty": (b",\n", ": ragged row.* only 2"),
+    "long": (b"a,1,2,,3\n", ": ragged row.* more"),
+    "quote after two spaces": (b'  "a,b",1,2\n', ": ragged row.* more"),
+    "unclosed quote": (b'a,1,"2\n', ": a quote is opened"),
+    "unclosed quote in a large file": (b'a,1,"2\n' + (b"a" * 999 + b",1,2\n") * 9000, ": a quote is opened"),
+    "undoubled quote": (b'"a"b",1,2\n', ": a quote .* undoubled"),
+    "not UTF-8": (b"\xe9,1,2\n", " is not UTF-8"),
+    "too long": ("é".encode() * 2_500_000 + b",1,2\n", ": the row is longer"),
+    "too long in many lines": (b'"' + (b"a" * 999 + b"\n") * 5000 + b'",1,2\n', ": .*the row is longer"),
+    "longer than DuckDB's buffer": (b"a,1," + b"2" * 9_000_000 + b"\n", ": the row is longer"),
+}
+# Six lines that hold four sound rows.
+ODD_ROWS = b' "a,b" ,1,"2"  \n"a\n""b"" ",1,2\na"b,1,2,,""\n\n"a" "b",1,2\n'
+
+
+@pytest.mark.parametrize("before", [100, 9000])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_faulty_row_is_refused_with_its_line(dataset, fault, before):
+    row, message = FAULTS[fault]
+    contents = b"Title\nGroup,T,Y\n" + b"a,1,2\n" * before + ODD_ROWS + row + b"a,1,2\n"
+    with pytest.raises(DataError, match=rf"data\.csv, line {before + 9}{message}"):
+        dataset(STUDY, contents).collapsed(["Group", "T", "Y"])
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.csv.gz"])
+@pytest.mark.parametrize("before", [100, 9000])
+@pytest.mark.parametrize("untidy", [b"a,1,2\r\n", b'a,1,"2"\r\n', b"a,1,2\r", b" \t \na,1,2\n"])
+def test_untidy_lines_lose_no_row_and_hide_no_fault(dataset, untidy, before, name):
+    pack = gzip.compress if name.endswith("gz") else bytes
+    contents = b"Group,T,Y\n" + b"a,1,2\n" * before + untidy + ODD_ROWS
+    assert dataset(STUDY, pack(contents), name).collapsed(["T"]).units.counts.sum() == before + 5
+    with pytest.raises(DataError, match=f"{name}, line {len(contents.splitlines()) + 1}: ragged"):
+        dataset(STUDY, pack(contents + b"a,1\n"), name).collapsed(["T"])
+
+
 @pytest.mark.parametrize("suffix", ["csv.gz", "parquet", "xlsx", "dta", "sav", "sas7bdat", "xpt", "rds"])
 def test_a_file_that_is_not_what_its_name_says_is_refused(dataset, suffix):
     with pytest.raises(DataError, match=f"data.{suffix}"):

@@ -1,4 +1,9 @@
-"""CSV and TSV files, plain or gzipped."""
+"""CSV and TSV files, plain or gzipped.
+
+DuckDB reads the rows, in strict mode. If it refuses a file, the `csv` module finds the line and the cause.
+DuckDB's `store_rejects` cannot do that: it holds every bad row in memory whatever `rejects_limit` says, and
+skips some very long rows without recording them.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +18,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
@@ -23,21 +28,27 @@ from mgraph.estimate.data.names import header_row, refuse_totals, require_same_c
 from mgraph.estimate.data.sources.queried import Files, Unreadable
 from mgraph.estimate.data.sources.sql import literal, literals
 from mgraph.estimate.data.tokens import fold
+from mgraph.progress import progress
 
 # DuckDB would otherwise guess that ' quotes, or that #N/A starts a comment.
 _FIXED = f"quote = '\"', escape = '\"', comment = '', max_line_size = {limits.LINE_BYTES}"
 _FIXED += f", buffer_size = {2 * limits.LINE_BYTES}"
 _FIELD = re.compile(r'"([^"]*)"|([^,;\t|"\n]+)')
 _QUOTED = re.compile(r'"[^"]*"')
-# DuckDB's strict reader, which alone refuses ragged rows, also refuses mixed line ends and lines of spaces.
-_HARMLESS = re.compile(r'invalid state|Original Line: ([^\S\n]*|.*"\r?)\n')
-_NOT_UTF8 = 'is not UTF-8 text. Save it again as "CSV UTF-8".'
+_SURROGATE = re.compile(r"[\udc80-\udcff]")
+_UNCLOSED = "a quote is opened and never closed"
+_TOO_LONG = f"the row is longer than the limit of {limits.LINE_BYTES:,} bytes."
 
 
 class _Layout(NamedTuple):
     skip: int  # lines above the header
     header: tuple[str, ...]
     gzipped: bool
+
+    @property
+    def above_data(self) -> int:
+        """The number of lines above the first row of data."""
+        return self.skip + 1 + "".join(self.header).count("\n")
 
 
 class DelimitedFiles(Files):
@@ -70,18 +81,21 @@ class DelimitedFiles(Files):
     def fetch(self, query: str, columns: Collection[int]) -> pa.Table:
         try:
             return super().fetch(query, columns)
-        except Unreadable as error:
-            if _HARMLESS.search(error.report) and not self._copies:
-                self._copy_tidily()
-                return self.fetch(query, columns)
-            if "Parallel CSV Reader" in error.report and self._parallel:
-                self._parallel = False  # it could not tell where rows start
-                return self.fetch(query, columns)
-            raise self._explained(error) from None
+        except Unreadable:
+            if not self._parallel:
+                raise
+        for path in self._paths:
+            self._check_rows(path)
+        # No row is faulty. So DuckDB met mixed line ends or lines of spaces, which strict mode refuses,
+        # or its threads could not tell where rows start.
+        self._parallel = False
+        if not self._copies:
+            self._copy_tidily()
+        return super().fetch(query, columns)
 
     def place(self, row: int) -> str:
         for path in self._paths:
-            for line, record in islice(self._records(path, self._layouts[path].skip), 1, None):
+            for line, record in self._records(path, self._layouts[path].above_data):
                 if len(self.header) == 1 or len(record) > 1:
                     row -= 1
                     if row < 0:
@@ -90,8 +104,7 @@ class DelimitedFiles(Files):
 
     def _sniff(self, path: Path, wanted: Sequence[str]) -> str:
         """The delimiter, as DuckDB finds it from the header down: a title would mislead it."""
-        with _opened(path) as text:
-            lines = list(islice(_lines(path, text), limits.TITLE_ROWS + 1))
+        lines = list(islice(_lines(path), limits.TITLE_ROWS + 1))
         if not any(map(tokens.tidy, lines)):
             raise DataError(f"{path} is empty.")
         fields = [[quoted or bare for quoted, bare in _FIELD.findall(line)] for line in lines]
@@ -103,30 +116,53 @@ class DelimitedFiles(Files):
             found = self.run(f"SELECT Delimiter FROM sniff_csv({literal(glob.escape(str(file)))}, {options})")
         return found[0][0].as_py()
 
-    def _records(self, path: Path, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
-        """Each record with the line that it starts on: for the header, and to place a fault."""
+    def _records(self, path: Path, skip: int = 0, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """Yields each record with its first line's number. With `strict`, quotes follow DuckDB's rules."""
+        # DuckDB allows one space before a quoted cell and any number after it, and `csv` allows none.
+        padding = re.compile(rf'(?<![^{self._delimiter}]) (?=")|(?<=") +(?=["{self._delimiter}]|$)')
+        start, size = skip + 1, 0
+
+        def lines() -> Iterator[str]:
+            nonlocal size
+            for line in islice(_lines(path), skip, None):
+                size += len(line.encode())
+                if size > limits.LINE_BYTES:
+                    raise DataError(f"{path}, line {start}: {_UNCLOSED}, or {_TOO_LONG}")
+                yield padding.sub("", line) if strict and '"' in line else line
+
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
-        with _opened(path) as text:
-            records = csv.reader(
-                islice(_lines(path, text), skip, None), delimiter=self._delimiter, skipinitialspace=True
-            )
-            start = skip + 1
-            try:
-                for record in records:
-                    yield start, record
-                    start = skip + records.line_num + 1
-            except csv.Error:
-                raise DataError(f"{path}, line {start}: a quote is opened and never closed.") from None
+        records = csv.reader(lines(), delimiter=self._delimiter, skipinitialspace=not strict, strict=strict)
+        try:
+            for record in records:
+                yield start, record
+                start, size = skip + records.line_num + 1, 0
+        except csv.Error:
+            raise DataError(
+                f"{path}, line {start}: {_UNCLOSED}, or stands undoubled inside a quoted cell."
+            ) from None
+
+    def _check_rows(self, path: Path) -> None:
+        """Refuses the first faulty row. Blank lines pass, and so do empty fields past the last column."""
+        width = len(self.header)
+        with progress(f"Checking {path}"):
+            for line, record in self._records(path, self._layouts[path].above_data, strict=True):
+                if len(record) >= width and not any(record[width:]):
+                    continue
+                if self._delimiter.join(record).strip():
+                    amount = "more" if len(record) > width else f"only {len(record)}"
+                    raise DataError(
+                        f"{path}, line {line}: ragged row: the header has {width} fields, "
+                        f"and this row has {amount}."
+                    )
 
     def _layout(self, path: Path, wanted: Sequence[str]) -> _Layout:
         top = list(islice(self._records(path), limits.TITLE_ROWS + 1))
         line, header = top[header_row([record for _, record in top], wanted)]
-        return _Layout(line - 1, tuple(header), _compression(path) == "gzip")
+        return _Layout(line - 1, tuple(header), _is_gzipped(path))
 
     def _has_quoted_title(self, path: Path) -> bool:
         """Whether a quote spans lines above the header, where DuckDB would skip too far."""
-        with _opened(path) as text:
-            return any(line.count('"') % 2 for line in islice(text, self._layouts[path].skip))
+        return any(line.count('"') % 2 for line in islice(_lines(path), self._layouts[path].skip))
 
     def _check_ending(self, path: Path) -> None:
         if self._layouts[path].gzipped:
@@ -161,55 +197,32 @@ class DelimitedFiles(Files):
         self._folder = tempfile.TemporaryDirectory(prefix="mgraph-")
         for i, path in enumerate(self._paths):
             self._copies[path] = Path(self._folder.name, f"{i}.csv")
-            with _opened(path) as text, self._copies[path].open("w", encoding="utf-8", newline="\n") as copy:
-                lines, skip = enumerate(_lines(path, text)), self._layouts[path].skip
+            with self._copies[path].open("w", encoding="utf-8", newline="\n") as copy:
+                lines, skip = enumerate(_lines(path)), self._layouts[path].skip
                 copy.writelines("\n" if k < skip or line.isspace() else line for k, line in lines)
 
-    def _explained(self, error: Unreadable) -> DataError:
-        report = error.report
-        named = re.search(r"^\s*file = (.*)$", report, re.M)
-        originals = {str(copy): str(path) for path, copy in self._copies.items()}
-        path = Path(originals.get(named[1], named[1])) if named and len(self._paths) > 1 else self._paths[0]
-        line = re.search(r"Error on Line: (\d+)", report)
-        place = f"{path}, line {line[1]}" if line else self.origin
-        if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", report):
-            amount = "more" if int(counts[2]) > int(counts[1]) else f"only {counts[2]}"
-            return DataError(
-                f"{place}: ragged row: the header has {counts[1]} fields, and this row has {amount}."
-            )
-        if "unterminated quote" in report:
-            return DataError(
-                f"{place}: a quote is opened and never closed, or stands undoubled inside a quoted cell."
-            )
-        if "Invalid unicode" in report:
-            return DataError(f"{place} {_NOT_UTF8}")
-        if "Maximum line size" in report:
-            return DataError(f"{place}: the row is longer than the limit of {limits.LINE_BYTES:,} bytes.")
-        return error
 
-
-def _compression(path: Path) -> str:
-    return "gzip" if path.suffix.lower() == ".gz" else "none"
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[TextIO]:
-    opener = gzip.open if _compression(path) == "gzip" else open
+def _opened(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
+    opener: Any = gzip.open if _is_gzipped(path) else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as text:
-            yield text
-    except UnicodeError:
-        raise DataError(f"{path} {_NOT_UTF8}") from None
+        with opener(path, mode, **options) as file:
+            yield file
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"{path} cannot be read: {error}") from None
 
 
-def _lines(path: Path, text: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(text.readline, limits.LINE_BYTES + 1), ""), 1):
-        if len(line) > limits.LINE_BYTES:
-            raise DataError(
-                f"{path}, line {number}: the row is longer than the limit of {limits.LINE_BYTES:,} bytes."
-            )
-        if "\0" in line:
-            raise DataError(f"{path} {_NOT_UTF8}")
-        yield line
+def _lines(path: Path) -> Iterator[str]:
+    """Yields the lines with Unix line ends, and refuses one that is too long or is not UTF-8."""
+    # Bad bytes are decoded as surrogates, so that the message can name their line.
+    with _opened(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as text:
+        for number, line in enumerate(iter(partial(text.readline, limits.LINE_BYTES + 1), ""), 1):
+            if "\0" in line or (not line.isascii() and _SURROGATE.search(line)):
+                raise DataError(f'{path}, line {number} is not UTF-8 text. Save it again as "CSV UTF-8".')
+            if len(line.encode()) > limits.LINE_BYTES:
+                raise DataError(f"{path}, line {number}: {_TOO_LONG}")
+            yield line

@@ -40,14 +40,6 @@ def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
 class Unreadable(DataError):
     """DuckDB refused a file."""
 
-    def __init__(self, origin: str, report: str) -> None:
-        super().__init__(origin, report)
-        self.origin = origin
-        self.report = report
-
-    def __str__(self) -> str:
-        return f"{self.origin} cannot be read: {self.report.splitlines()[0]}"
-
 
 class Head(ArrowTable):
     """The first rows of a source, fetched a block of columns at a time."""
@@ -201,7 +193,7 @@ class Files(Queried):
                 f"{self.origin}: the columns that the queries need do not fit in memory."
             ) from None
         except duckdb.Error as error:
-            raise Unreadable(self.origin, str(error)) from None
+            raise Unreadable(f"{self.origin} cannot be read: {str(error).splitlines()[0]}") from None
 
     def _interruptibly(self, query: str) -> pa.Table:
         """Runs the query in a thread, as DuckDB can hang if it meets Ctrl-C itself."""
