@@ -1,3 +1,4 @@
+import csv
 import gzip
 import hashlib
 import subprocess
@@ -148,6 +149,17 @@ def test_untidy_lines_lose_no_row_and_hide_no_fault(dataset, untidy, before, nam
     assert dataset(STUDY, pack(contents), name).collapsed(["T"]).units.counts.sum() == before + 5
     with pytest.raises(DataError, match=f"{name}, line {len(contents.splitlines()) + 1}: ragged"):
         dataset(STUDY, pack(contents + b"a,1\n"), name).collapsed(["T"])
+
+
+def test_long_cells_are_read_and_the_csv_module_keeps_its_limit(dataset, request):
+    original = csv.field_size_limit(1000)
+    request.addfinalizer(lambda: csv.field_size_limit(original))
+    text = "X,Note\n" + f"1,{'a' * 200_000}\n" + "1,a\n" * 100
+    assert dataset("observed X", text).size == 101
+    for fault, message in [(",a\n", "X has gaps"), ("1\n", "ragged"), ('1,"a\n', "a quote")]:
+        with pytest.raises(DataError, match=f"line 103: {message}"):
+            dataset("observed X", text + fault + "1,a\n").collapsed(["X"])
+        assert csv.field_size_limit() == 1000
 
 
 @pytest.mark.parametrize("suffix", ["csv.gz", "parquet", "xlsx", "dta", "sav", "sas7bdat", "xpt", "rds"])

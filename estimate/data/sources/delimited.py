@@ -130,8 +130,8 @@ class DelimitedFiles(Files):
                     raise DataError(f"{path}, line {start}: {_UNCLOSED}, or {_TOO_LONG}")
                 yield padding.sub("", line) if strict and '"' in line else line
 
-        csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
         records = csv.reader(lines(), delimiter=self._delimiter, skipinitialspace=not strict, strict=strict)
+        previous_limit = csv.field_size_limit(limits.LINE_BYTES)  # the whole process shares this setting
         try:
             for record in records:
                 yield start, record
@@ -140,6 +140,8 @@ class DelimitedFiles(Files):
             raise DataError(
                 f"{path}, line {start}: {_UNCLOSED}, or stands undoubled inside a quoted cell."
             ) from None
+        finally:
+            csv.field_size_limit(previous_limit)
 
     def _check_rows(self, path: Path) -> None:
         """Refuses the first faulty row. Blank lines pass, and so do empty fields past the last column."""
