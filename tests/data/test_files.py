@@ -151,6 +151,18 @@ def test_untidy_lines_lose_no_row_and_hide_no_fault(dataset, untidy, before, nam
         dataset(STUDY, pack(contents + b"a,1\n"), name).collapsed(["T"])
 
 
+@pytest.mark.parametrize("name", ["data.csv", "data.csv.gz"])
+@pytest.mark.parametrize("before", [100, 9000])
+def test_a_faulty_last_row_is_refused(dataset, name, before):
+    pack = gzip.compress if name.endswith("gz") else bytes
+    rows = b"Group,T,Y\n" + b"a,1,2\n" * before
+    for end in (b"", b"\n\n"):
+        with pytest.raises(DataError, match=f"line {before + 2}: the row is longer"):
+            dataset(STUDY, pack(rows + b"a,1," + b"2" * 17_000_000 + end), name).collapsed(["T"])
+    with pytest.raises(DataError, match='marked "Total"'):
+        dataset(STUDY, pack(rows + b"Total,1,2\n"), name)
+
+
 def test_long_cells_are_read_and_the_csv_module_keeps_its_limit(dataset, request):
     original = csv.field_size_limit(1000)
     request.addfinalizer(lambda: csv.field_size_limit(original))

@@ -13,6 +13,7 @@ import gzip
 import re
 import tempfile
 import zlib
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -167,11 +168,16 @@ class DelimitedFiles(Files):
         return any(line.count('"') % 2 for line in islice(_lines(path), self._layouts[path].skip))
 
     def _check_ending(self, path: Path) -> None:
-        if self._layouts[path].gzipped:
-            return
-        with path.open("rb") as file:
-            file.seek(max(0, path.stat().st_size - 2**16))
-            lines = file.read().decode(errors="replace").splitlines()[1:]
+        """Refuses a last row of totals, and one that is too long, which DuckDB may drop without an error."""
+        size = 2 * limits.LINE_BYTES
+        with _opened(path, "rb") as file:
+            if not _is_gzipped(path):
+                file.seek(max(0, path.stat().st_size - size))
+            tail = b"".join(deque(iter(partial(file.read, size), b""), maxlen=2))
+        rows = tail.rstrip(b"\r\n")
+        if len(rows) - max(rows.rfind(b"\n"), rows.rfind(b"\r")) > limits.LINE_BYTES:
+            self._check_rows(path)
+        lines = tail[-(2**16) :].decode(errors="replace").splitlines()[1:]
         refuse_totals(
             str(path), [[cell.strip('"') for cell in line.split(self._delimiter)] for line in lines[-200:]]
         )
