@@ -163,6 +163,12 @@ def test_a_faulty_last_row_is_refused(dataset, name, before):
         dataset(STUDY, pack(rows + b"Total,1,2\n"), name)
 
 
+@pytest.mark.parametrize("before", [100, 9000])
+def test_a_row_of_tabs_is_kept_among_mixed_line_ends(dataset, cells, before):
+    data = dataset("missing A, B", "A\tB\n" + "1\t2\n" * before + "\t\n \n1\t2\r\n")
+    assert cells(data, "A")[before:] == [None, 1]
+
+
 def test_long_cells_are_read_and_the_csv_module_keeps_its_limit(dataset, request):
     original = csv.field_size_limit(1000)
     request.addfinalizer(lambda: csv.field_size_limit(original))

@@ -205,9 +205,13 @@ class DelimitedFiles(Files):
         self._folder = tempfile.TemporaryDirectory(prefix="mgraph-")
         for i, path in enumerate(self._paths):
             self._copies[path] = Path(self._folder.name, f"{i}.csv")
+            skip, tabs = self._layouts[path].skip, len(self.header) - 1
             with self._copies[path].open("w", encoding="utf-8", newline="\n") as copy:
-                lines, skip = enumerate(_lines(path)), self._layouts[path].skip
-                copy.writelines("\n" if k < skip or line.isspace() else line for k, line in lines)
+                copy.write("\n" * skip)
+                for line in islice(_lines(path), skip, None):
+                    if line.isspace():  # it may be a row of empty cells between tabs
+                        line = "\t" * tabs + "\n" if line.count(self._delimiter) >= tabs else "\n"
+                    copy.write(line)
 
 
 def _is_gzipped(path: Path) -> bool:
