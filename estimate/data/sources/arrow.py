@@ -14,8 +14,8 @@ from mgraph.estimate.sample import Floats
 
 
 class ArrowTable(Loaded):
-    def __init__(self, table: pa.Table, origin: str = "the data frame") -> None:
-        self.origin = origin
+    def __init__(self, table: pa.Table) -> None:
+        self.origin = "the data frame"
         self.header = table.column_names
         self.length = table.num_rows
         self._table = table

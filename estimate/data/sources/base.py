@@ -50,6 +50,10 @@ class Source(ABC):
     def rows(self, request: Request, limit: int | None = None) -> Table:
         """All the rows, or the first `limit`."""
 
+    def place(self, row: int) -> str:
+        """Says where a row is, for a message."""
+        return f"data row {row + 1:,}"
+
     @cached_property
     def decimal_marks(self) -> set[str]:
         """The decimal marks that the first rows prove, in columns of nothing but numbers and gaps."""
@@ -77,9 +81,6 @@ class Loaded(Source):
     @abstractmethod
     def column(self, position: int, rows: slice | Indices, verbatim: bool) -> Cells:
         """The cells of a column in these rows."""
-
-    def place(self, row: int) -> str:
-        return f"data row {row + 1:,}"
 
     def rows(self, request: Request, limit: int | None = None) -> Table:
         length = min(self.length, limit or self.length)

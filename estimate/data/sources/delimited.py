@@ -75,9 +75,8 @@ class DelimitedFiles(Files):
         return marks | {","} if self._delimiter == ";" and "." in marks else marks
 
     def scan(self) -> str:
-        return " UNION ALL ".join(
-            self._scan(*group) for group in groupby(self._paths, self._layouts.__getitem__)
-        )
+        groups = groupby(self._paths, self._layouts.__getitem__)
+        return " UNION ALL ".join(self._scan(layout, paths) for layout, paths in groups)
 
     def fetch(self, query: str, columns: Collection[int]) -> pa.Table:
         try:

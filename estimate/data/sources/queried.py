@@ -6,6 +6,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -77,9 +78,6 @@ class Queried(Streamed):
     def count(self, counting: Counting, columns: Collection[int]) -> pa.Table:
         return self.fetch(f"{counting.query()} LIMIT {limits.CELLS + 1}", columns)
 
-    def place(self, row: int) -> str:
-        return f"data row {row + 1:,}"
-
     @cached_property
     def head(self) -> Head:
         return Head(self, self._head_rows + 1)
@@ -148,11 +146,8 @@ class Queried(Streamed):
             if not marked and not doubted:
                 self._no_empty_rows |= bool(scan.witnesses) and whole and not tables[0][0].skipped
                 return [table for table, _ in tables]
-            scan = Scan(
-                scan.positions,
-                self.numeric,
-                {*scan.verbatim, *marked},
-                everything if doubted else scan.witnesses,
+            scan = replace(
+                scan, verbatim={*scan.verbatim, *marked}, witnesses=everything if doubted else scan.witnesses
             )
 
     def _witnesses(self, read: Collection[int]) -> Collection[int]:
