@@ -54,7 +54,7 @@ def open_source(data: Any, wanted: Sequence[str] = ()) -> Source:
 
 def paths_of(name: str) -> list[Path]:
     """The file of that name or, if there is none, the files of that glob or Parquet folder."""
-    name = os.path.expanduser(_sheet_apart(name)[0])  # noqa: PTH111 (Path's raises if there is no such user)
+    name = os.path.expanduser(_split_sheet(name)[0])  # noqa: PTH111 (Path's raises if there is no such user)
     if os.path.isdir(name):  # noqa: PTH112 (Path's raises on a name that is too long)
         if Path(name).suffix.lower() != ".parquet":
             raise DataError(f"{name} is a folder. Name a file, or a glob such as '{Path(name) / '*.csv'}'.")
@@ -75,7 +75,7 @@ def paths_of(name: str) -> list[Path]:
     return paths
 
 
-def _sheet_apart(name: str) -> tuple[str, str | None]:
+def _split_sheet(name: str) -> tuple[str, str | None]:
     """The path and the sheet of a name such as study.xlsx#Baseline."""
     for mark in re.finditer("#", name):
         path = name[: mark.start()]
@@ -105,7 +105,7 @@ def _open_files(name: str, wanted: Sequence[str]) -> Source:
     if kind == "workbook":
         from mgraph.estimate.data.sources.workbook import Workbook
 
-        return Workbook(paths[0], _sheet_apart(name)[1], wanted)
+        return Workbook(paths[0], _split_sheet(name)[1], wanted)
     if kind == "statistical":
         from mgraph.estimate.data.sources.statistical import StatisticalFile
 

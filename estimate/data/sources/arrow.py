@@ -46,7 +46,7 @@ def cells_of(array: pa.ChunkedArray, verbatim: bool = False) -> Cells:
         array = pa.chunked_array([[None if cell is None else str(cell) for cell in array.to_pylist()]])
     encoded = array.dictionary_encode().combine_chunks()
     words = ["" if word is None or word != word else word_of(word) for word in encoded.dictionary.to_pylist()]
-    positions = _filled(encoded.indices.cast(pa.int32()), np.int32, -1)
+    positions = _to_numpy(encoded.indices.cast(pa.int32()), np.int32, -1)
     if not pa.types.is_dictionary(kind):
         return Cells.of_words(words, positions)
     # Only an ordered dictionary says anything by its order.
@@ -57,7 +57,7 @@ def floats(array: pa.ChunkedArray) -> Floats:
     """The numbers, with NaN for null."""
     if array.type != pa.float64():
         array = array.cast(pa.float64(), safe=False)
-    return _filled(array.combine_chunks(), np.float64, np.nan) if len(array) else np.empty(0)
+    return _to_numpy(array.combine_chunks(), np.float64, np.nan) if len(array) else np.empty(0)
 
 
 def taken(data: Any, rows: Indices) -> Any:
@@ -66,7 +66,7 @@ def taken(data: Any, rows: Indices) -> Any:
     return data.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))
 
 
-def _filled(array: pa.Array, dtype: Any, null: float) -> NDArray[Any]:
+def _to_numpy(array: pa.Array, dtype: Any, null: float) -> NDArray[Any]:
     # Arrow's own conversions to and from numpy import pandas, which takes longer than reading most files.
     validity, data = array.buffers()
     start, stop = array.offset, array.offset + len(array)

@@ -1,4 +1,4 @@
-"""What every kind of file or frame offers."""
+"""The interface that every kind of file or frame implements."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Request(NamedTuple):
     """The columns to read, by the study's names for them."""
 
     positions: Mapping[str, int]
-    verbatim: Collection[str] = ()  # wanted as words, even where they look like numbers
+    verbatim: Collection[str] = ()  # read as text, even where they look like numbers
     keep_empty: bool = False  # a row that is empty in every column is an observation
 
 
@@ -27,10 +27,10 @@ class Summed(NamedTuple):
     """How to sum a continuous column."""
 
     centre: float  # subtracted first, so that a large mean does not cancel the variance
-    apart: tuple[float, ...] = ()  # numbers that the study names, which get cells of their own
-    edges: tuple[float, ...] = ()  # of its bins
-    within: tuple[float, float] | None = None  # so do the numbers outside this range
-    usual: tuple[float, float] | None = None  # and the customary codes outside this one
+    apart: tuple[float, ...] = ()  # numbers that the study names; each is grouped by, not summed
+    edges: tuple[float, ...] = ()  # the edges of its bins
+    within: tuple[float, float] | None = None  # numbers outside this range are also grouped by
+    usual: tuple[float, float] | None = None  # so are codes such as -9 or 999 outside this range
 
 
 class Tally(NamedTuple):
@@ -70,7 +70,7 @@ class Streamed(Source):
 
     @abstractmethod
     def tallies(self, request: Request, tallies: Sequence[Tally], weights: str | None) -> list[Table]:
-        """The tallies, from one pass."""
+        """Computes all the tallies in one pass over the data."""
 
 
 class Loaded(Source):
@@ -100,7 +100,7 @@ class Loaded(Source):
         return self.empty_in(range(len(self.header)))[0]
 
     def empty_in(self, positions: Iterable[int]) -> tuple[Indices, list[int]]:
-        """The rows that are empty in all these columns, and the columns that it took to find that out."""
+        """Returns the rows that are empty in all these columns, and the columns read until none was left."""
         rows, seen = np.arange(self.length), []
         for position in positions:
             cells = self.column(position, rows if len(rows) < self.length else slice(None), False)

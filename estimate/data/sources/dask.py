@@ -14,7 +14,7 @@ from mgraph.estimate.data.sources.sql import Counting
 from mgraph.estimate.data.table import word_of
 from mgraph.progress import progress
 
-_FAN_IN = 8
+_FAN_IN = 8  # results merged by one task
 
 
 class DaskFrame(Queried):
@@ -26,7 +26,7 @@ class DaskFrame(Queried):
 
     def first_rows(self, limit: int, columns: Sequence[int]) -> pa.Table:
         tables: list[pa.Table] = []
-        parts = self._on_parts(f"SELECT * FROM scan LIMIT {limit}", columns)
+        parts = self._query_partitions(f"SELECT * FROM scan LIMIT {limit}", columns)
         while parts and sum(table.num_rows for table in tables) < limit:
             # The first partitions may be small or empty.
             batch, parts = parts[: len(tables) + 1], parts[len(tables) + 1 :]
@@ -35,10 +35,10 @@ class DaskFrame(Queried):
 
     def fetch(self, query: str, columns: Collection[int]) -> pa.Table:
         with progress("Gathering rows"):
-            return _stacked(dask.compute(*self._on_parts(query, columns)))
+            return _stacked(dask.compute(*self._query_partitions(query, columns)))
 
     def count(self, counting: Counting, columns: Collection[int]) -> pa.Table:
-        parts = self._on_parts(counting.query(), columns)
+        parts = self._query_partitions(counting.query(), columns)
         while len(parts) > 1:
             parts = [
                 dask.delayed(_merged)(counting, *parts[i : i + _FAN_IN])
@@ -47,14 +47,14 @@ class DaskFrame(Queried):
         with progress("Counting rows"):
             return parts[0].compute()
 
-    def _on_parts(self, query: str, columns: Collection[int]) -> list[Any]:
+    def _query_partitions(self, query: str, columns: Collection[int]) -> list[Any]:
         positions = sorted(columns) or [0]
         numeric = {i: i in self.numeric for i in positions}
         selected = self._frame.iloc[:, positions]
-        return [dask.delayed(_query_part)(query, part, numeric) for part in selected.to_delayed()]
+        return [dask.delayed(_query_partition)(query, part, numeric) for part in selected.to_delayed()]
 
 
-def _query_part(query: str, part: pd.DataFrame, numeric: dict[int, bool]) -> pa.Table:
+def _query_partition(query: str, part: pd.DataFrame, numeric: dict[int, bool]) -> pa.Table:
     arrays = {
         f"c{i}": _array(part.iloc[:, k], is_numeric) for k, (i, is_numeric) in enumerate(numeric.items())
     }
@@ -71,7 +71,7 @@ def _array(series: pd.Series, numeric: bool) -> pa.Array:
 
 def _merged(counting: Counting, *tallies: pa.Table) -> pa.Table:
     stacked = _stacked(tallies)
-    return _query(counting.merging(stacked.column_names), stacked)
+    return _query(counting.merge_query(stacked.column_names), stacked)
 
 
 def _stacked(tables: Sequence[pa.Table]) -> pa.Table:

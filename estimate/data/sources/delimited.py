@@ -32,8 +32,8 @@ from mgraph.estimate.data.tokens import fold
 from mgraph.progress import progress
 
 # DuckDB would otherwise guess that ' quotes, or that #N/A starts a comment.
-_FIXED = f"quote = '\"', escape = '\"', comment = '', max_line_size = {limits.LINE_BYTES}"
-_FIXED += f", buffer_size = {2 * limits.LINE_BYTES}"
+_DIALECT = f"quote = '\"', escape = '\"', comment = '', max_line_size = {limits.LINE_BYTES}"
+_DIALECT += f", buffer_size = {2 * limits.LINE_BYTES}"
 _FIELD = re.compile(r'"([^"]*)"|([^,;\t|"\n]+)')
 _QUOTED = re.compile(r'"[^"]*"')
 _SURROGATE = re.compile(r"[\udc80-\udcff]")
@@ -58,7 +58,7 @@ class DelimitedFiles(Files):
         self._paths = paths
         self._copies: dict[Path, Path] = {}
         self._parallel = True
-        self._delimiter = self._sniff(paths[0], wanted)
+        self._delimiter = self._detect_delimiter(paths[0], wanted)
         self._layouts = {path: self._layout(path, wanted) for path in paths}
         self.header = self._layouts[paths[0]].header
         limits.enforce(origin, len(self.header), limits.COLUMNS, "columns")
@@ -66,7 +66,7 @@ class DelimitedFiles(Files):
             require_same_columns(str(paths[0]), self.header, str(path), self._layouts[path].header)
             self._check_ending(path)
         if any(map(self._has_quoted_title, paths)):
-            self._copy_tidily()
+            self._write_clean_copies()
 
     @cached_property
     def decimal_marks(self) -> set[str]:
@@ -90,7 +90,7 @@ class DelimitedFiles(Files):
         # or its threads could not tell where rows start.
         self._parallel = False
         if not self._copies:
-            self._copy_tidily()
+            self._write_clean_copies()
         return super().fetch(query, columns)
 
     def place(self, row: int) -> str:
@@ -102,14 +102,14 @@ class DelimitedFiles(Files):
                         return f"line {line}" + (f" of {path}" if len(self._paths) > 1 else "")
         return "the last line"
 
-    def _sniff(self, path: Path, wanted: Sequence[str]) -> str:
-        """The delimiter, as DuckDB finds it from the header down: a title would mislead it."""
+    def _detect_delimiter(self, path: Path, wanted: Sequence[str]) -> str:
+        """Has DuckDB detect the delimiter, from the header down because a title would mislead it."""
         lines = list(islice(_lines(path), limits.TITLE_ROWS + 1))
         if not any(map(tokens.tidy, lines)):
             raise DataError(f"{path} is empty.")
         fields = [[quoted or bare for quoted, bare in _FIELD.findall(line)] for line in lines]
         sample = _QUOTED.sub("x", "".join(lines[header_row(fields, wanted, roughly=True) :]))
-        options = f"{_FIXED}, skip = 0, header = true, all_varchar = true, ignore_errors = true"
+        options = f"{_DIALECT}, skip = 0, header = true, all_varchar = true, ignore_errors = true"
         with tempfile.TemporaryDirectory(prefix="mgraph-") as folder:
             file = Path(folder, "sample.csv")
             file.write_text(sample.replace('"', "x"), encoding="utf-8", newline="\n")
@@ -183,7 +183,7 @@ class DelimitedFiles(Files):
 
     def _scan(self, layout: _Layout, paths: Iterable[Path]) -> str:
         order: Sequence[int] = range(len(self.header))
-        if layout.header != self.header:
+        if layout.header != self.header:  # match its columns to the first file's by name
             ours, theirs = (
                 sorted(order, key=lambda i: (fold(names[i]), names[i]))
                 for names in (self.header, layout.header)
@@ -193,13 +193,14 @@ class DelimitedFiles(Files):
         compression = "gzip" if layout.gzipped and not self._copies else "none"
         types = ", ".join(f"c{i}: 'VARCHAR'" for i in order)
         options = (
-            f"{_FIXED}, auto_detect = false, hive_partitioning = false, header = true, skip = {layout.skip}, "
-            f"delim = {literal(self._delimiter)}, compression = '{compression}', parallel = {self._parallel}"
+            f"{_DIALECT}, auto_detect = false, hive_partitioning = false, header = true, "
+            f"skip = {layout.skip}, delim = {literal(self._delimiter)}, compression = '{compression}', "
+            f"parallel = {self._parallel}"
         )
         columns = ", ".join(f"c{i}" for i in range(len(order)))
         return f"SELECT {columns} FROM read_csv({files}, {options}, columns = {{{types}}})"
 
-    def _copy_tidily(self) -> None:
+    def _write_clean_copies(self) -> None:
         """Copies the files with one kind of line end, and with titles and lines of spaces emptied."""
         self._folder = tempfile.TemporaryDirectory(prefix="mgraph-")
         for i, path in enumerate(self._paths):

@@ -15,7 +15,7 @@ _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMA
 
 
 class ParquetFiles(Files):
-    block = 32
+    column_batch = 32
 
     def __init__(self, origin: str, paths: Sequence[Path]) -> None:
         self.origin = origin
@@ -36,16 +36,16 @@ class ParquetFiles(Files):
             ]
 
     def scan(self) -> str:
-        columns = [f"{self._typed(i)} AS c{i}" for i in range(len(self.header))]
+        columns = [f"{self._column_sql(i)} AS c{i}" for i in range(len(self.header))]
         return f"SELECT {', '.join(columns)} FROM {self._read}"
 
-    def _typed(self, i: int) -> str:
+    def _column_sql(self, i: int) -> str:
         if self._types[i] == "BOOLEAN":
             return f"CASE #{i + 1} WHEN true THEN 'True' WHEN false THEN 'False' END"
         return f"#{i + 1}" if i in self.numeric else f"#{i + 1}::VARCHAR"
 
     def _stored_names(self, files: str) -> list[str]:
-        """The first file's names, which the others must share."""
+        """Returns the first file's column names, and refuses a file that has others."""
         found = self.run(
             f"SELECT file_name, list(name ORDER BY column_id)[2:] AS names FROM parquet_schema({files}) "
             "GROUP BY ALL ORDER BY file_name"

@@ -1,7 +1,7 @@
-"""The SQL that reads rows or counts them, and the Tables that its results make.
+"""Builds the SQL that reads or counts rows, and turns its results into Tables.
 
-It runs on a view `scan`, whose columns are called c0, c1 and so on: no name from the user enters it. DuckDB
-parses only plain numbers. Every other cell comes back as a word, for the rule in `tokens`.
+The queries run on a view `scan`, whose columns are called c0, c1 and so on, so no name from the user enters
+the SQL. DuckDB parses only plain numbers. Every other cell comes back as text, for `tokens` to interpret.
 """
 
 from __future__ import annotations
@@ -36,20 +36,27 @@ class Scan:
 
     positions: Mapping[str, int]
     numeric: Collection[int]  # typed as numbers by the source
-    verbatim: Collection[int]  # text that is left to our rule whole
-    witnesses: Collection[int]  # a row that is empty in all of these is set aside
+    verbatim: Collection[int]  # text columns in which DuckDB parses no numbers
+    empty_test: Collection[int]  # a row is skipped if it is empty in all of these columns
 
-    def is_split(self, position: int) -> bool:
+    @property
+    def columns(self) -> set[int]:
+        return {*self.positions.values(), *self.empty_test}
+
+    def parses_numbers(self, position: int) -> bool:
+        """Whether this is a text column in which DuckDB parses the plain numbers."""
         return position not in self.numeric and position not in self.verbatim
 
     def number(self, i: int) -> str:
-        """The cell as a number if it is a plain one, else null."""
+        """Returns SQL for the cell as a number, which is null unless the cell is a plain number."""
         if i in self.numeric:
             return f"c{i}::DOUBLE"
-        return "NULL::DOUBLE" if i in self.verbatim else f"if({_odd(i)}, NULL, try_cast(c{i} AS DOUBLE))"
+        if i in self.verbatim:
+            return "NULL::DOUBLE"
+        return f"if({_false_number(i)}, NULL, try_cast(c{i} AS DOUBLE))"
 
     def empty(self) -> str:
-        return " AND ".join(map(self._empty, self.witnesses)) or "false"
+        return " AND ".join(map(self._empty, self.empty_test)) or "false"
 
     def _empty(self, i: int) -> str:
         if i in self.numeric:
@@ -60,21 +67,21 @@ class Scan:
         return f"(CASE WHEN c{i} IS NULL THEN true WHEN {printable} THEN false ELSE {padded} END)"
 
 
-def _odd(i: int) -> str:
-    """DuckDB would take 1_2 and +-1 for numbers."""
+def _false_number(i: int) -> str:
+    """Returns SQL that detects text such as 1_2 and +-1, which DuckDB would cast to a number."""
     return f"(contains(c{i}, '_') OR contains(c{i}, '+-'))"
 
 
 def rows_query(scan: Scan) -> str:
     used = sorted(set(scan.positions.values()))
-    split = [i for i in used if scan.is_split(i)]
+    parsed = [i for i in used if scan.parses_numbers(i)]
     inner = [
         f"{scan.empty()} AS empty",
         *(f"c{i}" for i in used),
-        *(f"try_cast(c{i} AS DOUBLE) AS x{i}" for i in split),
+        *(f"try_cast(c{i} AS DOUBLE) AS x{i}" for i in parsed),
     ]
     outer = [
-        f"x{i}, if(isfinite(x{i}) AND NOT {_odd(i)}, NULL, c{i}) AS c{i}" if i in split else f"c{i}"
+        f"x{i}, if(isfinite(x{i}) AND NOT {_false_number(i)}, NULL, c{i}) AS c{i}" if i in parsed else f"c{i}"
         for i in used
     ]
     return (
@@ -90,7 +97,7 @@ def rows_table(origin: str, scan: Scan, result: pa.Table, place: Callable[[int],
     def cells(name: str, verbatim: bool = False) -> Cells:
         i = scan.positions[name]
         found = cells_of(rows[f"c{i}"], verbatim)
-        if not scan.is_split(i):
+        if not scan.parses_numbers(i):
             return found
         numbers = floats(rows[f"x{i}"])
         if not found.words or found.positions is None:
@@ -101,7 +108,11 @@ def rows_table(origin: str, scan: Scan, result: pa.Table, place: Callable[[int],
 
 
 class Counting:
-    """Several tallies as one query, whose columns are keys, sums, least and greatest values."""
+    """Computes several tallies in one query, with a grouping set for each.
+
+    Beside its keys, a group has n rows, and the sums w of the weights and q of their squares. If d is the
+    distance of summed column i from its centre, a{i} sums w d, b{i} sums w^2 d, and s{i} sums w^2 d^2.
+    """
 
     def __init__(self, scan: Scan, tallies: Sequence[Tally], weights: str | None) -> None:
         self._scan = scan
@@ -114,33 +125,34 @@ class Counting:
         self._sets = [self._keys(tally) for tally in tallies]
         self.keys = list(dict.fromkeys(key for keys in self._sets for key in keys))
         self._empty = f"({scan.empty()})::TINYINT"
-        # If rows are counted by the witnesses anyway, it is the cells that are tested, not the rows.
-        self._late = all(f"c{i}" in keys for i in scan.witnesses for keys in self._sets) and bool(
-            scan.witnesses
+        # If the tested columns are all grouping keys, test each group for emptiness instead of each row.
+        self._test_groups = bool(scan.empty_test) and all(
+            f"c{i}" in keys for i in scan.empty_test for keys in self._sets
         )
 
     def query(self) -> str:
         w = "1" if self._weights is None else f"coalesce(y{self._scan.positions[self._weights]}, 1)"
         terms = {"n": "1"} if self._weights is None else {"n": "1", "w": w, "q": f"{w} * {w}"}
-        ends = []
+        extremes = []
         for i, how in self._summed.items():
-            away = f"{w} * (y{i} - {literal(how.centre)})"
-            terms |= {f"a{i}": away, f"s{i}": f"{away} * {away}"}
-            terms |= {} if self._weights is None else {f"b{i}": f"{w} * {away}"}
-            ends += [f"min(y{i}) AS low{i}", f"max(y{i}) AS high{i}"]
-        sums = [f"sum({term})::DOUBLE AS {name}" for name, term in terms.items()] + ends
+            deviation = f"{w} * (y{i} - {literal(how.centre)})"
+            terms |= {f"a{i}": deviation, f"s{i}": f"{deviation} * {deviation}"}
+            terms |= {} if self._weights is None else {f"b{i}": f"{w} * {deviation}"}
+            extremes += [f"min(y{i}) AS low{i}", f"max(y{i}) AS high{i}"]
+        sums = [f"sum({term})::DOUBLE AS {name}" for name, term in terms.items()] + extremes
         keys = ", ".join(
-            f"{self._empty} AS empty" if key == "empty" and self._late else key for key in self.keys
+            f"{self._empty} AS empty" if key == "empty" and self._test_groups else key for key in self.keys
         )
-        sets = [[key for key in keys if key != "empty" or not self._late] for keys in self._sets]
-        marks = [f"t{k}" for k in range(len(sets))] if len(sets) > 1 else []
-        rows = self._rows(*(f"{k}::SMALLINT AS {mark}" for k, mark in enumerate(marks)))
-        groups = ", ".join(f"({', '.join(marks[k : k + 1] + keys)})" for k, keys in enumerate(sets))
-        which = f"coalesce({', '.join([*marks, '0'])})::DOUBLE AS tally"
+        sets = [[key for key in keys if key != "empty" or not self._test_groups] for keys in self._sets]
+        # A constant column in each grouping set tells which tally a result row belongs to.
+        tags = [f"t{k}" for k in range(len(sets))] if len(sets) > 1 else []
+        rows = self._rows(*(f"{k}::SMALLINT AS {tag}" for k, tag in enumerate(tags)))
+        groups = ", ".join(f"({', '.join(tags[k : k + 1] + keys)})" for k, keys in enumerate(sets))
+        which = f"coalesce({', '.join([*tags, '0'])})::DOUBLE AS tally"
         return f"SELECT {keys}, {', '.join(sums)}, {which} FROM {rows} GROUP BY GROUPING SETS ({groups})"
 
-    def merging(self, columns: Iterable[str]) -> str:
-        """The query that merges results of `query`, stacked as `scan`."""
+    def merge_query(self, columns: Iterable[str]) -> str:
+        """Returns the query that merges several results of `query`, concatenated as `scan`."""
         keys = [*self.keys, "tally"]
         functions = {"low": "min", "high": "max"}
         sums = [
@@ -149,7 +161,7 @@ class Counting:
         return f"SELECT {', '.join(keys + sums)} FROM scan GROUP BY ALL"
 
     def tables(self, origin: str, result: pa.Table, locate: Callable[[str], str]) -> list[Table]:
-        """`locate` runs a query for the first row of a cell, and the number of rows, and names the place."""
+        """Splits the result by tally. `locate` runs a query for a group's first row and says where it is."""
         which, empty, counts = (floats(result[name]) for name in ("tally", "empty", "n"))
         tables = []
         for k, tally in enumerate(self._tallies):
@@ -166,9 +178,12 @@ class Counting:
         return ["empty", *keys, *(f"band{i}" for i in parsed if self._parsed[i].edges)]
 
     def _rows(self, *extra: str) -> str:
-        """Each row with y, its number where that is summed, else k, its word; and the band of its bins."""
+        """Returns a subquery that adds columns to `scan` for each summed or weight column i.
+
+        y{i} is the number if it can be summed. Otherwise k{i} is the text, to group by. band{i} is the bin.
+        """
         first = ["*", *extra, *(f"{self._scan.number(i)} AS x{i}" for i in self._parsed)]
-        first += [] if self._late else [f"{self._empty} AS empty"]
+        first += [] if self._test_groups else [f"{self._empty} AS empty"]
         second = ["*", *(f"{_summable(f'x{i}', how)} AS y{i}" for i, how in self._parsed.items())]
         third = ["*", *(f"if(y{i} IS NULL, coalesce(c{i}::VARCHAR, ''), NULL) AS k{i}" for i in self._parsed)]
         for i, how in self._parsed.items():
@@ -207,10 +222,11 @@ class Counting:
             return replace(words, numbers=np.where(words.positions < 0, numbers.get(name, 1.0), np.nan))
 
         def place(row: int) -> str:
-            cell = {key: rows[key][row].as_py() for key in self._keys(tally)[self._late :]}
+            keys = [key for key in self._keys(tally) if key != "empty" or not self._test_groups]
+            group = {key: rows[key][row].as_py() for key in keys}
             match = " AND ".join(
                 f"{key} IS NULL" if value is None else f"{key} = cast_to_type({literal(str(value))}, {key})"
-                for key, value in cell.items()
+                for key, value in group.items()
             )
             numbered = f"(SELECT *, row_number() OVER () - 1 AS i FROM {self._rows()})"
             return locate(f"SELECT min(i) FILTER ({match}) AS first, count(*) AS n FROM {numbered}")
@@ -219,7 +235,8 @@ class Counting:
 
 
 def _summable(x: str, how: Summed) -> str:
-    """The number, unless it is huge (as NaN is, to DuckDB), out of range, or perhaps a code for a gap."""
+    """Returns SQL for the number, or null if it is huge, out of range, or perhaps a code for a gap."""
+    # DuckDB orders NaN above every number, so NaN counts as huge.
     apart = [f"abs({x}) > {literal(limits.MAGNITUDE)}", *(f"{x} = {literal(number)}" for number in how.apart)]
     if how.within is not None:
         apart.append(f"{x} NOT BETWEEN {literal(how.within[0])} AND {literal(how.within[1])}")

@@ -41,7 +41,7 @@ class StatisticalFile(Loaded):
         self._gap_words: dict[int, set[str]] = {}
 
     def rows(self, request: Request, limit: int | None = None) -> Table:
-        # The first column is often an identifier, and so settles that no row is empty.
+        # The first column is often an identifier, which shows at once that no row is empty.
         self._load([0, *request.positions.values()])
         return super().rows(request, limit)
 

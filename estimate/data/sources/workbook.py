@@ -33,7 +33,7 @@ class Workbook(Loaded):
         try:
             _check_size(path)
             with progress(f"Reading {path}"), CalamineWorkbook.from_path(path) as book:
-                chosen = _chosen(path, book, sheet, wanted)
+                chosen = _choose_sheet(path, book, sheet, wanted)
                 limits.enforce(
                     str(path), chosen.height * chosen.width, limits.SHEET_CELLS, "cells in the sheet"
                 )
@@ -67,7 +67,9 @@ def _check_size(path: Path) -> None:
         limits.enforce(str(path), size, limits.WORKBOOK_BYTES, "bytes when unzipped")
 
 
-def _chosen(path: Path, book: CalamineWorkbook, name: str | None, wanted: Sequence[str]) -> CalamineSheet:
+def _choose_sheet(
+    path: Path, book: CalamineWorkbook, name: str | None, wanted: Sequence[str]
+) -> CalamineSheet:
     if name is not None:
         if name not in book.sheet_names:
             raise DataError(f"{path} has no sheet {spell_value(name)}.{suggestion(name, book.sheet_names)}")
