@@ -117,6 +117,7 @@ def test_bad_files_are_refused_with_place_and_cause(dataset, contents, message, 
 FAULTS = {
     "short": (b"a,1\n", ": ragged row: the header has 3 fields, and this row has only 2"),
     "short and empty": (b",\n", ": ragged row.* only 2"),
+    "one quoted empty cell": (b'""\n', ": ragged row.* only 1"),
     "long": (b"a,1,2,,3\n", ": ragged row.* more"),
     "quote after two spaces": (b'  "a,b",1,2\n', ": ragged row.* more"),
     "unclosed quote": (b'a,1,"2\n', ": a quote is opened"),

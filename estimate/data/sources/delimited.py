@@ -117,7 +117,10 @@ class DelimitedFiles(Files):
         return found[0][0].as_py()
 
     def _records(self, path: Path, skip: int = 0, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        """Yields each record with its first line's number. With `strict`, quotes follow DuckDB's rules."""
+        """Yields each record with the number of its first line.
+
+        With `strict`, quotes follow DuckDB's rules, and a line of spaces has no fields.
+        """
         # DuckDB allows one space before a quoted cell and any number after it, and `csv` allows none.
         padding = re.compile(rf'(?<![^{self._delimiter}]) (?=")|(?<=") +(?=["{self._delimiter}]|$)')
         start, size = skip + 1, 0
@@ -128,6 +131,8 @@ class DelimitedFiles(Files):
                 size += len(line.encode())
                 if size > limits.LINE_BYTES:
                     raise DataError(f"{path}, line {start}: {_UNCLOSED}, or {_TOO_LONG}")
+                if strict and line.isspace():
+                    line = "\n"
                 yield padding.sub("", line) if strict and '"' in line else line
 
         records = csv.reader(lines(), delimiter=self._delimiter, skipinitialspace=not strict, strict=strict)
@@ -148,9 +153,7 @@ class DelimitedFiles(Files):
         width = len(self.header)
         with progress(f"Checking {path}"):
             for line, record in self._records(path, self._layouts[path].above_data, strict=True):
-                if len(record) >= width and not any(record[width:]):
-                    continue
-                if self._delimiter.join(record).strip():
+                if 0 < len(record) < width or any(record[width:]):
                     amount = "more" if len(record) > width else f"only {len(record)}"
                     raise DataError(
                         f"{path}, line {line}: ragged row: the header has {width} fields, "
