@@ -170,6 +170,14 @@ def test_a_row_of_tabs_is_kept_among_mixed_line_ends(dataset, cells, before):
     assert cells(data, "A")[before:] == [None, 1]
 
 
+@pytest.mark.parametrize("rows", [100, 9000])
+@pytest.mark.parametrize("top", ['X,"Y\n"\r\n', 'Title\nX,"Y"\r\n'])
+def test_mixed_line_ends_above_the_data_lose_no_file_of_a_glob(dataset, tmp_path, top, rows):
+    (tmp_path / "1.csv").write_bytes(b"X,Y\n1,2\n")
+    (tmp_path / "2.csv").write_bytes((top + "1,2\r\n" * rows).encode())
+    assert dataset("X -> Y", str(tmp_path / "*.csv")).size == 1 + rows
+
+
 def test_long_cells_are_read_and_the_csv_module_keeps_its_limit(dataset, request):
     original = csv.field_size_limit(1000)
     request.addfinalizer(lambda: csv.field_size_limit(original))

@@ -65,7 +65,7 @@ class DelimitedFiles(Files):
         for path in paths:
             require_same_columns(str(paths[0]), self.header, str(path), self._layouts[path].header)
             self._check_ending(path)
-        if any(map(self._has_quoted_title, paths)):
+        if any(map(self._would_skip_rows, paths)):
             self._write_clean_copies()
 
     @cached_property
@@ -165,9 +165,16 @@ class DelimitedFiles(Files):
         line, header = top[header_row([record for _, record in top], wanted)]
         return _Layout(line - 1, tuple(header), _is_gzipped(path))
 
-    def _has_quoted_title(self, path: Path) -> bool:
-        """Whether a quote spans lines above the header, where DuckDB would skip too far."""
-        return any(line.count('"') % 2 for line in islice(_lines(path), self._layouts[path].skip))
+    def _would_skip_rows(self, path: Path) -> bool:
+        """Whether DuckDB would skip rows of data along with the titles and the header.
+
+        It does so, without an error, if a quote spans lines of a title or if these lines end in mixed ways.
+        """
+        layout = self._layouts[path]
+        with _opened(path, "rt", encoding="utf-8", errors="replace", newline="") as text:
+            lines = list(islice(text, layout.above_data))
+        line_ends = {line[len(line.rstrip("\r\n")) :] for line in lines}
+        return len(line_ends) > 1 or any(line.count('"') % 2 for line in lines[: layout.skip])
 
     def _check_ending(self, path: Path) -> None:
         """Refuses a last row of totals, and one that is too long, which DuckDB may drop without an error."""
