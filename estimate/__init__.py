@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mgraph.estimate.proxies.completion import principal_angle
-    from mgraph.estimate.proxies.confounders import Confounders
+    from mgraph.estimate.estimators.proxies.completion import principal_angle
+    from mgraph.estimate.estimators.proxies.confounders import Confounders
 
 __all__ = ["Confounders", "principal_angle"]
 
@@ -15,6 +15,6 @@ def __getattr__(name: str) -> Any:
     """Importing these takes scikit-learn and SciPy, which most estimates never need."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from mgraph.estimate.proxies import completion, confounders
+    from mgraph.estimate.estimators.proxies import completion, confounders
 
     return getattr(confounders if name == "Confounders" else completion, name)

@@ -7,7 +7,7 @@ from typing import Any
 
 from lark import Token, Tree
 
-from mgraph.grammar.syntax import Source
+from mgraph.grammar.syntax import SourceText
 from mgraph.model.nodes import Binned, Event, Node, Pattern, spell, spell_value, variable_of
 from mgraph.model.query import Distribution, Effect, Mean, OddsRatio, Query, Regression
 from mgraph.model.spec import Spec
@@ -16,7 +16,7 @@ from mgraph.model.spec import Spec
 class QueryReader:
     """Each form of query is read by the method of its name."""
 
-    def __init__(self, source: Source, spec: Spec) -> None:
+    def __init__(self, source: SourceText, spec: Spec) -> None:
         self._source = source
         self._spec = spec
         self._places: dict[str, Token] = {}  # the variables of the query being read

@@ -12,7 +12,7 @@ from typing import Any, cast, get_args
 from lark import Token, Tree
 
 from mgraph.grammar.queries import QueryReader
-from mgraph.grammar.syntax import Source, Word, Written
+from mgraph.grammar.syntax import SourceText, Word, Written
 from mgraph.model.graph import Edge, Graph
 from mgraph.model.nodes import Indicator, Node, Pattern, Value, spell, variable_of
 from mgraph.model.spec import Applies, Design, Family, Kind, Proxies, Spec
@@ -29,7 +29,7 @@ _DESCRIPTIVE = {"applies", "categorical", "continuous", "bin", "range", "query"}
 class StudyReader:
     """Gathers the statements of one file. Each is read by the method of its name."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceText) -> None:
         self._source = source
         self._nodes: dict[str, Node] = {}  # by spelling
         self._variables: dict[str, Written] = {}  # with the first mention

@@ -51,7 +51,7 @@ def _parser() -> Lark:
     return Lark(grammar, parser="lalr", start=["file", "question"])
 
 
-class Source:
+class SourceText:
     """A text and where it came from: parses it, reads its tokens, and points at its faults."""
 
     def __init__(self, text: str, origin: str) -> None:

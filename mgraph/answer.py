@@ -1,42 +1,25 @@
-"""The answer to a query and its estimate. Each part is worked out when it is first asked for."""
+"""The answer to a query. Each part is worked out when it is first asked for."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from mgraph.model.derivation import Derivation, Verdict
-from mgraph.model.estimate import Estimate, Row
+from mgraph.model.nodes import Value
 from mgraph.model.query import Query
 from mgraph.model.spec import Spec
 from mgraph.reason import Decision
+from mgraph.results import Presented, Result, Sensitivity
 
 if TYPE_CHECKING:
-    import pandas as pd
     from sympy import Expr
 
-    from mgraph.estimate.data import Dataset
-    from mgraph.model.diagnostics import Method, Sensitivity
+    from mgraph.model.diagnostics import Method
     from mgraph.reason.refute import Culprit
     from mgraph.reason.refute.witness import Witness
     from mgraph.reason.remedies import Remedy
-
-
-class Presented:
-    """Prints as the command line would, and renders in a notebook."""
-
-    def __str__(self) -> str:
-        from mgraph.present import as_text
-
-        return as_text(self)
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        from mgraph.present import as_html
-
-        return as_html(self)
 
 
 class Answer(Presented):
@@ -127,46 +110,24 @@ class Answer(Presented):
         **options: Any,
     ) -> Result:
         """Estimate the query from a data frame or a file, or raise NoEstimateError."""
-        from mgraph.estimate.data import open_dataset
-        from mgraph.estimation import Estimation
+        from mgraph.analysis.estimation import Estimation
+        from mgraph.estimate.data.dataset import open_dataset
 
         dataset = open_dataset(data, self.spec, weights, cluster)
         return Result(self, Estimation(dataset, [self], intervals=intervals, seed=seed, **options).of(self))
 
-    def sensitivity(self, data: Any, **options: Any) -> Sensitivity:
+    def sensitivity(
+        self,
+        data: Any,
+        deltas: Iterable[float] | None = None,
+        arm: Value | None = None,
+        weights: str | None = None,
+        cluster: str | None = None,
+        **options: Any,
+    ) -> Sensitivity:
         """Bounds, and the estimate as the missing values depart from what the graph implies."""
-        from mgraph.diagnose import sensitivity
+        from mgraph.analysis.sensitivity.run import sensitivity
+        from mgraph.estimate.data.dataset import open_dataset
 
-        return sensitivity(self, data, **options)
-
-
-class Result(Presented):
-    def __init__(self, answer: Answer, numbers: Estimate) -> None:
-        self.answer = answer
-        self.numbers = numbers
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return self.numbers.warnings
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """A row for each value of the query's free variables, or term of a regression. NaN is no number."""
-        import pandas as pd
-
-        index, rows = self.numbers.index, self.numbers.rows
-        table = pd.DataFrame([row[1:] for row in rows], columns=Row._fields[1:], dtype=float)
-        levels = [[row.at[name] for row in rows] for name in index]
-        if len(index) == 1:
-            table.index = pd.Index(levels[0], name=index[0])
-        elif index:
-            table.index = pd.MultiIndex.from_arrays(levels, names=index)
-        return table
-
-
-def estimate_on(dataset: Dataset, answers: Sequence[Answer], **options: Any) -> list[Result]:
-    """The estimates from one pass over the data. A query with no number gets no rows, and a warning."""
-    from mgraph.estimation import Estimation
-
-    estimation = Estimation(dataset, answers, **options)
-    return [Result(answer, estimation.of_or_why_not(answer)) for answer in answers]
+        dataset = open_dataset(data, self.spec, weights, cluster)
+        return Sensitivity(**vars(sensitivity(self, dataset, deltas, arm, **options)))

@@ -8,21 +8,19 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations, islice, product
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING
 
 from mgraph.errors import MGraphError, SourceError
+from mgraph.grammar import parse_study
 from mgraph.grammar.statements import MAX_QUERIES
-from mgraph.model.graph import Edge, Graph
-from mgraph.model.nodes import Indicator, Node, spell
+from mgraph.model.graph import Edge, NodeKind, kind_of
+from mgraph.model.nodes import Indicator, Node, declarable, plain_name, spell
 from mgraph.model.query import Effect
 from mgraph.model.spec import Spec
 
 if TYPE_CHECKING:
     import networkx
 
-    from mgraph import Study
-
-NodeKind: TypeAlias = Literal["observed", "missing", "latent", "indicator"]
 
 _DOT_STYLES: dict[NodeKind, str] = {
     "observed": 'shape=box, style="rounded,filled", fillcolor="#cfe0f2"',
@@ -30,22 +28,6 @@ _DOT_STYLES: dict[NodeKind, str] = {
     "latent": 'shape=ellipse, style="dashed"',
     "indicator": 'shape=box, style="filled", fillcolor="#fbe7b2"',
 }
-
-
-def kind_of(node: Node, graph: Graph) -> NodeKind:
-    if isinstance(node, Indicator):
-        return "indicator"
-    return "latent" if node in graph.latent else "missing" if node in graph.missing else "observed"
-
-
-def plain_name(node: Node) -> str:
-    """A node's name without the backticks of the .mg language."""
-    return "R_" + node.of if isinstance(node, Indicator) else str(node)
-
-
-def declarable(node: Node) -> str:
-    """The node as its first mention must spell it: a bare r_x would be taken for a slip for R_x."""
-    return f"`{node}`" if spell(node).startswith("r_") else spell(node)
 
 
 def to_dagitty(spec: Spec) -> str:
@@ -85,7 +67,7 @@ def to_networkx(spec: Spec) -> networkx.DiGraph:
     return dag
 
 
-def from_networkx(dag: networkx.DiGraph) -> Study:
+def from_networkx(dag: networkx.DiGraph) -> Spec:
     """The inverse of `to_networkx`. `kind` is optional, and an edge may have `bidirected=True`."""
     import networkx
 
@@ -113,8 +95,8 @@ def from_networkx(dag: networkx.DiGraph) -> Study:
     return _checked(_source(roles, edges), "<networkx>")
 
 
-def from_dagitty(text: str, origin: str = "<text>") -> Study:
-    """The study, whose `spec.text` is the graph as a .mg file."""
+def from_dagitty(text: str, origin: str = "<text>") -> Spec:
+    """The study, whose `text` is the graph as a .mg file."""
     from mgraph.grammar.dagitty import read_dagitty
 
     graph = read_dagitty(text, origin)
@@ -161,11 +143,9 @@ def _source(roles: Mapping[str, set[str]], edges: Sequence[Edge]) -> str:
     return "\n".join(lines).rstrip()
 
 
-def _checked(source: str, origin: str) -> Study:
-    import mgraph
-
+def _checked(source: str, origin: str) -> Spec:
     try:
-        return mgraph.parse(source, origin)
+        return parse_study(source, origin)
     except SourceError as error:  # its line and column are of a text that the user has not seen
         raise MGraphError(f"{origin}: {error.cause}") from None
 

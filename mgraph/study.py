@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import cached_property
-from os import PathLike
+from os import PathLike, fsdecode
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mgraph import convert
-from mgraph.answer import Answer, Presented, Result, estimate_on
+from mgraph.answer import Answer
 from mgraph.errors import MGraphError
 from mgraph.grammar import parse_query, parse_study
 from mgraph.grammar.syntax import MAX_CHARACTERS
@@ -18,12 +19,13 @@ from mgraph.model.query import Query
 from mgraph.model.spec import Spec
 from mgraph.reason import decide
 from mgraph.reason.mechanism import Mechanism, mechanism
+from mgraph.results import Check, Presented, Result, Simulation
 
 if TYPE_CHECKING:
     import networkx
 
-    from mgraph.model.diagnostics import Check
-    from mgraph.simulate import Simulation
+    from mgraph.present import Format
+    from mgraph.present.blocks import Document
 
 MAX_EFFORT = 1_000
 
@@ -36,6 +38,16 @@ def parse(text: str, origin: str = "<text>") -> Study:
 def load(path: str | PathLike[str]) -> Study:
     """The study in a .mg file."""
     return parse(read_text(path), str(path))
+
+
+def from_dagitty(text: str, origin: str = "<text>") -> Study:
+    """The study of a graph in dagitty's syntax. Its `spec.text` is that graph as a .mg file."""
+    return Study(convert.from_dagitty(text, origin))
+
+
+def from_networkx(dag: networkx.DiGraph) -> Study:
+    """The inverse of `Study.to_networkx`. `kind` is optional, and an edge may have `bidirected=True`."""
+    return Study(convert.from_networkx(dag))
 
 
 def read_text(path: str | PathLike[str]) -> str:
@@ -92,16 +104,28 @@ class Study(Presented):
         **options: Any,
     ) -> list[Result]:
         """Estimate the queries in one pass over the data. One that gets no number has no rows."""
-        from mgraph.estimate.data import open_dataset
+        from mgraph.analysis.estimation import Estimation
+        from mgraph.estimate.data.dataset import open_dataset
 
         answers = self.answers(queries, effort)
-        return estimate_on(open_dataset(data, self.spec, weights, cluster), answers, **options)
+        estimation = Estimation(open_dataset(data, self.spec, weights, cluster), answers, **options)
+        return [Result(answer, estimation.of_or_why_not(answer)) for answer in answers]
 
-    def check(self, data: Any, queries: Iterable[str | Query] | None = None, **options: Any) -> Check:
+    def check(
+        self,
+        data: Any,
+        queries: Iterable[str | Query] | None = None,
+        weights: str | None = None,
+        cluster: str | None = None,
+        effort: int = 1,
+        seed: int = 0,
+    ) -> Check:
         """The patterns of gaps, positivity for the queries, and tests of the graph against the data."""
-        from mgraph.diagnose import check
+        from mgraph.analysis.check.run import check
+        from mgraph.estimate.data.dataset import open_dataset
 
-        return check(self, data, queries, **options)
+        answers = self.answers(queries, effort)
+        return Check(**vars(check(answers, open_dataset(data, self.spec, weights, cluster), seed)))
 
     def simulate(
         self, rows: int = 1000, seed: int = 0, queries: Iterable[str | Query] | None = None
@@ -109,19 +133,17 @@ class Study(Presented):
         """Data from a random model of the study, and the true answers."""
         from mgraph.simulate import simulate
 
-        return simulate(self.spec, rows, seed, self._asked(queries))
+        return Simulation(**vars(simulate(self.spec, rows, seed, self._asked(queries))))
 
     def draw(self, path: str | PathLike[str] | None = None, effort: int = 1) -> bytes:
         """The graph as SVG or, saved at `path`, in the format of its ending."""
         from mgraph.present.pictures import draw
 
-        return draw(self, path, effort)
+        return draw(self.spec, self.answers(effort=effort), path)
 
     def report(self, data: Any, path: str | PathLike[str] | None = None, **options: Any) -> str:
-        """The whole analysis as one HTML page, also saved if there is a `path`."""
-        from mgraph.present.report import report
-
-        return report(self, data, path, **options)
+        """The whole analysis as an HTML page, also saved if there is a `path`. Options are `estimate`'s."""
+        return write_report(self, data, path, None, **options)[0]
 
     def to_networkx(self) -> networkx.DiGraph:
         return convert.to_networkx(self.spec)
@@ -135,3 +157,27 @@ class Study(Presented):
     def _asked(self, queries: Iterable[str | Query] | None) -> list[Query]:
         asked = self.queries if queries is None else [queries] if isinstance(queries, str) else queries
         return [self.query(query) for query in asked]
+
+
+def write_report(
+    study: Study,
+    data: Any,
+    path: str | PathLike[str] | None,
+    form: Format | None,
+    queries: Iterable[str | Query] | None = None,
+    effort: int = 1,
+    **options: Any,
+) -> tuple[str, Document]:
+    """The report's text and its blocks. The path is checked first, and its ending is the default `form`."""
+    from mgraph.analysis.report import analyse
+    from mgraph.estimate.data.sources import paths_of
+    from mgraph.present import report
+    from mgraph.present.saving import saving
+
+    sources = paths_of(fsdecode(data)) if isinstance(data, str | PathLike) else []
+    with nullcontext() if path is None else saving(path, [study.spec.origin, *sources]) as draft:
+        form, answers = report.format_for(path, form), study.answers(queries, effort)
+        text, blocks = report.written(analyse(study, answers, data, effort, **options), form)
+        if draft is not None:
+            draft.write_text(text + "\n", encoding="utf-8")
+    return text, blocks

@@ -34,8 +34,8 @@ def shape(study):
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(studies())
 def test_round_trips(study):
-    assert shape(convert.from_dagitty(convert.to_dagitty(study.spec))) == shape(study)
-    assert shape(convert.from_networkx(convert.to_networkx(study.spec))) == shape(study)
+    assert shape(mgraph.from_dagitty(convert.to_dagitty(study.spec))) == shape(study)
+    assert shape(mgraph.from_networkx(convert.to_networkx(study.spec))) == shape(study)
 
 
 def test_networkx_sees_what_a_bidirected_edge_opens():
@@ -45,7 +45,7 @@ def test_networkx_sees_what_a_bidirected_edge_opens():
 
 def test_a_plain_digraph():
     dag = nx.DiGraph([("X", "Y"), ("X", "R_Y"), (1, "X", {"bidirected": True})])
-    assert shape(convert.from_networkx(dag)) == shape(mgraph.parse("X -> {Y, R_Y}; `1` <-> X"))
+    assert shape(mgraph.from_networkx(dag)) == shape(mgraph.parse("X -> {Y, R_Y}; `1` <-> X"))
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_plain_digraph():
 )
 def test_what_is_no_dag_is_refused(dag):
     with pytest.raises(mgraph.MGraphError):
-        convert.from_networkx(dag)
+        mgraph.from_networkx(dag)
 
 
 def test_dot_quotes_names():

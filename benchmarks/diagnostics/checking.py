@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import mgraph
-from mgraph.diagnose import check, contradictions
-from mgraph.estimate.data import open_dataset
-from mgraph.estimate.glm import expit
+from mgraph.analysis.check.independences import contradictions
+from mgraph.estimate.data.dataset import open_dataset
 
 Rng = np.random.Generator
 STRENGTHS = (0.3, 0.6)
@@ -135,8 +135,9 @@ def shares(case: Case, edge: float, repeats: int) -> np.ndarray:
     derivation = study.recover(f"E[{case.omitted.partition('R_')[2]}]").derivation
     found = []
     for repeat in range(repeats):
-        dataset = open_dataset(case.draw(np.random.default_rng([repeat, int(10 * edge)]), edge), study.spec)
-        edges = [*map(str, check(study, dataset).edges)]
+        data = case.draw(np.random.default_rng([repeat, int(10 * edge)]), edge)
+        dataset = open_dataset(data, study.spec)
+        edges = [*map(str, study.check(data).edges)]
         found.append([bool(edges), case.omitted in edges, bool(contradictions(derivation, dataset))])
     return np.mean(found, axis=0)
 

@@ -13,8 +13,8 @@ import pandas as pd
 from checking import CASES, coin, gapped
 
 import mgraph
-from mgraph.diagnose import check, contradictions, sensitivity
-from mgraph.estimate.data import open_dataset
+from mgraph.analysis.check.independences import contradictions
+from mgraph.estimate.data.dataset import open_dataset
 from mgraph.reason.diagnostics.methods import valid_methods
 
 
@@ -46,8 +46,8 @@ def row(name: str, text: str, query: str, data: pd.DataFrame) -> str:
     base = seconds(lambda: answer.estimate(data, intervals=False))
     times = [
         seconds(lambda: contradictions(answer.derivation, dataset)),
-        seconds(lambda: check(study, data, [query])),
-        seconds(lambda: sensitivity(answer, data, null=0)),
+        seconds(lambda: study.check(data, [query])),
+        seconds(lambda: answer.sensitivity(data, null=0)),
     ]
     methods = seconds(lambda: valid_methods(study.spec, answer.query))
     cells = [f"{1000 * base:,.1f} ms", *(f"{each / base:,.1f}" for each in times), f"{1000 * methods:.1f} ms"]

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import expit
 
 import mgraph
-from mgraph.estimate.sample import Floats
+from mgraph.estimate.arrays import Floats
 from mgraph.model.estimate import Row
 
 ON_TREATMENT = np.array([1, 2, 2, 2, 2])

@@ -19,8 +19,9 @@ import numpy as np
 import pandas as pd
 from trials import Trial, root_mean_squares, twins
 
-from mgraph.estimate.proxies.plug_in import Unfit, plug_in
-from mgraph.estimate.proxies.problem import Problem
+from mgraph.estimate.errors import Unsupported
+from mgraph.estimate.estimators.proxies.cohort import Cohort
+from mgraph.estimate.estimators.proxies.paper import adjust
 
 METHODS = ("logistic", "weighting", "doubly-robust", "matching", "propensity-matching")
 MICE = """
@@ -41,12 +42,12 @@ def by_mice(trial: Trial) -> list[np.ndarray]:
 
 
 def errors(trial: Trial) -> dict[tuple[str, str], float]:
-    problem = Problem.of_two_arms(trial.treated)
+    cohort = Cohort.of_two_arms(trial.treated)
 
     def adjusted(method: str, columns: np.ndarray) -> float:
         try:
-            return float(np.diff(plug_in(method, problem, trial.outcome, columns.T).values)[0])
-        except Unfit:
+            return float(np.diff(adjust(method, cohort, trial.outcome, columns.T).value.value)[0])
+        except Unsupported:
             return np.nan
 
     side_by_side = trial.result(["calibrated", *METHODS]).numbers.details[0]

@@ -9,15 +9,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from mgraph.errors import suggestion
+from mgraph.estimate.arrays import Floats
 from mgraph.estimate.data import limits, tokens
-from mgraph.estimate.data.levels import listed, matching
+from mgraph.estimate.data.levels import FEW_LEVELS, Column, listed, matching
 from mgraph.estimate.data.table import Cells, Table
 from mgraph.estimate.data.values import Values, single
-from mgraph.estimate.sample import Column, Floats
 from mgraph.model.nodes import Value, spell, spell_value
 from mgraph.model.spec import Kind, Spec
 
-MOST_LEVELS = 12  # a numeric column with more distinct values is continuous
 _WITH_UNIT = re.compile(r"-?[$€£¥] ?-?\d[\d.,]*|-?\d[\d.,]*\s?[%$€£¥]|-?\d+[.,]\d+ ?[a-zA-Z]+")
 
 
@@ -64,14 +63,14 @@ def _default_kind(table: Table, cells: Cells, name: str, spec: Spec, values: Val
         return "categorical"
     if cells.labels and np.isin(values.numbers, list(cells.labels)).any():
         return "categorical"
-    if len(values.texts) > MOST_LEVELS and all(map(_WITH_UNIT.fullmatch, values.texts)):
+    if len(values.texts) > FEW_LEVELS and all(map(_WITH_UNIT.fullmatch, values.texts)):
         raise table.fault(
             values.rows_of(min(values.texts)),
             f"{spell(name)} holds numbers with a unit, such as {spell_value(min(values.texts))}. Save them "
             f"as plain numbers, or declare `categorical {spell(name)}`.",
         )
     # A few texts among many numbers are faults in a numeric column, not levels.
-    most = max(MOST_LEVELS, len(values.texts))
+    most = max(FEW_LEVELS, len(values.texts))
     many = len(_distinct(values.numbers[:64])) > most or len(_distinct(values.numbers)) > most
     return "continuous" if many else "categorical"
 

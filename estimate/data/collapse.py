@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from mgraph.estimate.data.table import Indices, Spread
-from mgraph.estimate.sample import Column, Floats, Sample, Units
+from mgraph.estimate.arrays import Floats, Indices
+from mgraph.estimate.data.patterns import key_of, number_patterns
+from mgraph.estimate.data.sample import Sample, SurveyDesign
+from mgraph.estimate.data.table import Spread
 from mgraph.model.nodes import Node
 
 
@@ -19,22 +20,24 @@ def collapse(sample: Sample, summed: Node | None = None, spread: Spread | None =
     of the weights each, and the squares shared out unequally, they have the cell's sums of w, w y, w^2,
     w^2 y and w^2 y^2. `spread` is how y already varies within the rows given.
     """
-    units = sample.units
-    keys = [_key(column, node == summed) for node, column in sample.columns.items()]
-    keys += [(ids, int(ids.max()) + 1) for ids in (units.strata, units.clusters) if ids is not None]
-    cells, chosen = group(keys, len(units.weights))
-    weights, squares, counts = (_sums(cells, part) for part in (units.weights, units.squares, units.counts))
+    design = sample.design
+    keys = [
+        (np.isnan(sample[node]).astype(np.intp), 2) if node == summed else key_of(sample, node)
+        for node in sample.columns
+    ]
+    keys += [(ids, int(ids.max()) + 1) for ids in (design.strata, design.clusters) if ids is not None]
+    cells, chosen = number_patterns(keys, len(sample))
+    weights, squares, counts = (_sums(cells, w) for w in (design.weights, design.squares, design.counts))
     columns = dict(sample.columns)
     numbers = None
     if summed is not None:
         y = columns[summed].values
-        anchor = y[
-            chosen
-        ]  # deviations from a value of the cell keep the digits that a large mean would cancel
+        # Deviations from a value of the cell keep the digits that a large mean would cancel.
+        anchor = y[chosen]
         away = np.nan_to_num(y - anchor[cells])
-        shift = _ratio(_sums(cells, units.weights * away), weights)
+        shift = _ratio(_sums(cells, design.weights * away), weights)
         away -= shift[cells]
-        first, second = units.squares * away, units.squares * away**2
+        first, second = design.squares * away, design.squares * away**2
         if spread is not None:
             first, second = first + spread.first, second + 2 * away * spread.first + spread.second
         step = np.sqrt(_ratio(_sums(cells, second).clip(0), squares))
@@ -48,42 +51,8 @@ def collapse(sample: Sample, summed: Node | None = None, spread: Spread | None =
     for node, column in columns.items():
         values = numbers if node == summed and numbers is not None else column.values[chosen]
         columns[node] = replace(column, values=values)
-    strata, clusters = (None if ids is None else ids[chosen] for ids in (units.strata, units.clusters))
-    return Sample(columns, Units(weights, squares, counts, strata, clusters))
-
-
-def group(keys: Iterable[tuple[Indices, int]], length: int) -> tuple[Indices, Indices]:
-    """Numbers the combinations of keys, each given with its bound, in order; and picks a row of each."""
-    combined, bound = np.zeros(length, np.intp), 1
-    for key, size in keys:
-        if bound * size >= 2**62:
-            combined, bound = _renumbered(combined, bound)
-        combined *= size
-        combined += key
-        bound *= size
-    cells, bound = _renumbered(combined, bound)
-    chosen = np.empty(bound, np.intp)
-    chosen[cells] = np.arange(length)
-    return cells, chosen
-
-
-def _renumbered(numbers: Indices, bound: int) -> tuple[Indices, int]:
-    if bound > 4 * len(numbers) + 1024:
-        distinct, renumbered = np.unique(numbers, return_inverse=True)
-        return renumbered, len(distinct)
-    used = np.zeros(bound, bool)
-    used[numbers] = True
-    ranks = np.cumsum(used)
-    return (ranks - 1)[numbers], int(ranks[-1])
-
-
-def _key(column: Column, summed: bool) -> tuple[Indices, int]:
-    if summed:
-        return np.isnan(column.values).astype(np.intp), 2
-    if column.levels is None:
-        distinct, positions = np.unique(column.values, return_inverse=True)
-        return positions, len(distinct)
-    return np.fmin(column.values, len(column.levels)).astype(np.intp), len(column.levels) + 1
+    strata, clusters = (None if ids is None else ids[chosen] for ids in (design.strata, design.clusters))
+    return Sample(columns, SurveyDesign(weights, squares, counts, strata, clusters))
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

@@ -4,26 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
+from sympy import Basic
 
 from mgraph.errors import DataError
+from mgraph.estimate.arrays import Floats
 from mgraph.estimate.data import limits
 from mgraph.estimate.data.names import Names, wanted_names
 from mgraph.estimate.data.passes import Need, Passes, needs_of
 from mgraph.estimate.data.reader import Reader
+from mgraph.estimate.data.sample import Sample
 from mgraph.estimate.data.sources import open_source
 from mgraph.estimate.data.variables import Variable
-from mgraph.estimate.sample import Floats, Sample
 from mgraph.model.estimate import Reading
-from mgraph.model.nodes import Node, Pattern, variable_of
+from mgraph.model.nodes import Indicator, Node, Pattern, variable_of
 from mgraph.model.spec import Spec
 from mgraph.progress import track
-
-if TYPE_CHECKING:
-    from sympy import Basic
 
 _BLOCK_VALUES = 25_000_000
 
@@ -54,7 +53,7 @@ class Dataset:
     def size(self) -> int:
         """The number of rows."""
         table = self._passes.reader(Need()).table
-        return table.length if table.units is None else int(table.units.counts.sum())
+        return table.length if table.design is None else int(table.design.counts.sum())
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -114,6 +113,22 @@ class Dataset:
         reader = self._passes.reader(need)
         self._note(reader, keys)
         return reader.collapsed(keys + need.means, summed)
+
+    def smallest(self, nodes: Iterable[Node], means: Sequence[Node] = ()) -> Sample:
+        """Alike rows merged, if the nodes are categorical or among the `means`; otherwise every row."""
+        nodes = list(dict.fromkeys(nodes))
+        readings = self.readings(node for node in nodes if isinstance(node, str))
+        continuous = [reading.name for reading in readings if reading.kind == "continuous"]
+        return self.collapsed(nodes, continuous) if continuous in ([], list(means)) else self.sample(nodes)
+
+    def cheapest(self, nodes: Iterable[Node], means: Sequence[Node] = ()) -> Sample:
+        """Every row if the data are in memory anyway, and else the `smallest` sample."""
+        return self.smallest(nodes, means) if self._passes.streams else self.sample(nodes)
+
+    def has_gaps(self, node: Node) -> bool:
+        if (name := variable_of(node)) not in self._names.gappy:
+            return False
+        return bool(self.collapsed([Indicator(name)]).where([(Indicator(name), 1)]).any())
 
     def matrix(self, columns: Sequence[str], dtype: DTypeLike = np.float64) -> Floats:
         """A new array, rows by columns and column-major, with NaN for a gap.

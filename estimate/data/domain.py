@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from mgraph.estimate.arrays import Floats, Mask
 from mgraph.estimate.data import tokens
-from mgraph.estimate.data.table import Cells, Mask, Table, in_use
+from mgraph.estimate.data.levels import Column
+from mgraph.estimate.data.table import Cells, Table, in_use
 from mgraph.estimate.data.values import Values
-from mgraph.estimate.sample import Column, Floats
 from mgraph.model.nodes import Value, spell, spell_value
 from mgraph.model.spec import Applies
 
@@ -56,7 +57,6 @@ def _filled(values: Values, rows: Mask, value: Value | None) -> Values:
     if not texts:
         return Values(numbers, (), None, absent, values.gaps)
     position = texts.index(value) if isinstance(value, str) else -1
-    texts, positions = in_use(
-        texts, np.where(rows, position, -1 if values.positions is None else values.positions)
-    )
+    before = -1 if values.positions is None else values.positions
+    texts, positions = in_use(texts, np.where(rows, position, before))
     return Values(numbers, texts, positions if texts else None, absent, values.gaps)

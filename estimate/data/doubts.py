@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mgraph.estimate.arrays import Floats
 from mgraph.estimate.data.levels import listed
-from mgraph.estimate.sample import Floats
 from mgraph.model.nodes import Value, spell
 
 _NINES = [10**digits - less for digits in range(2, 10) for less in (1, 2, 3)]

@@ -1,21 +1,33 @@
-"""The one rule that matches a value, as a study writes it, to a level of the data."""
+"""A column's levels, and the one rule that matches a value, as a study writes it, to one of them."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from mgraph.errors import DataError, suggestion
+from mgraph.estimate.arrays import Floats
 from mgraph.estimate.data import tokens
-from mgraph.estimate.sample import Column, Floats
 from mgraph.model.expression import Arm
 from mgraph.model.nodes import Value, spell_value
 
+FEW_LEVELS = 12  # a numeric column with more distinct values is continuous; months and 0 to 10 scales are not
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Column:
+    """A continuous column holds its numbers; a categorical one holds positions in `levels`. NaN is a gap."""
+
+    values: Floats
+    levels: tuple[Value, ...] | None = None  # the reference first; None if continuous
+    name: str = ""
+    codes: tuple[float, ...] | None = None  # the numbers under the levels, if these are value labels
 
 
 def level_index(column: Column, value: Value | Arm) -> int:

@@ -30,9 +30,8 @@ def header_row(rows: Sequence[Sequence[str]], wanted: Iterable[str], roughly: bo
     filled = [_filled(row) for row in rows]
     best = max(range(len(rows)), key=lambda i: (named[i], min(filled[i], 2), -i))
     # One name may be a mere value, under a header that misspells it.
-    if named[best] > 1 or (
-        named[best] and (not best or filled[best - 1] == 0 or max(filled[:best]) < filled[best])
-    ):
+    fullest = not best or filled[best - 1] == 0 or max(filled[:best]) < filled[best]
+    if named[best] > 1 or (named[best] and fullest):
         return best
     most = max(filled)
     enough = max(min(2, most), most // 2 if roughly else most - most // 4)
@@ -83,11 +82,7 @@ class Names:
         self.matches: dict[str, tuple[str, ...]] = {}
         hidden = {fold(name) for name in spec.graph.latent}
         taken = set(self.positions.values())
-        free = {
-            name: i
-            for i, name in enumerate(self._header)
-            if name and i not in taken and fold(name) not in hidden
-        }
+        free = {n: i for i, n in enumerate(self._header) if n and i not in taken and fold(n) not in hidden}
         for pattern in wanted:
             if isinstance(pattern, Pattern):
                 self._match(pattern, free)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from sympy import Basic
 
 from mgraph.errors import DataError
 from mgraph.estimate.data import limits
@@ -20,9 +22,6 @@ from mgraph.estimate.data.values import single, stated_numbers
 from mgraph.model.expression import Expectation, terms_of
 from mgraph.model.nodes import Node, Pattern, variable_of
 from mgraph.model.spec import Spec
-
-if TYPE_CHECKING:
-    from sympy import Basic
 
 SHARED_CELLS = 20_000  # queries share one tally while it can have no more cells than this
 
@@ -61,9 +60,7 @@ class Passes:
         self._summed: dict[str, Summed | None] = {}
         self._sizes: dict[str, int] = {}
         self._rows: Reader | None = None
-        self._unchecked = [
-            name for name in spec.graph.measured if name in names.positions and name not in names.gappy
-        ]
+        self._unchecked = [n for n in spec.graph.measured if n in names.positions and n not in names.gappy]
         if not self.streams:
             self._loaded = set(names.positions)
             self._rows = self._whole(source.rows(self._request(names.positions)))
@@ -117,7 +114,8 @@ class Passes:
         return Request({name: self._names.positions[name] for name in names}, verbatim, self._names.all_gappy)
 
     def _reader(self, table: Table) -> Reader:
-        return Reader(table, self._spec, self._names.gappy, lambda: self._source.decimal_marks)
+        table = replace(table, decimal_marks=lambda: self._source.decimal_marks)
+        return Reader(table, self._spec, self._names.gappy)
 
     def _whole(self, table: Table) -> Reader:
         limits.require_rows(table.origin, table.length)
@@ -136,9 +134,7 @@ class Passes:
         if self._rows is not None and self._loaded.issuperset(columns):
             return self._rows
         for tally, reader in () if need.rows else self._tallies:
-            if {*tally.keys, *tally.summed}.issuperset(columns) and tally.summed.keys().isdisjoint(
-                need.nodes
-            ):
+            if {*columns} <= {*tally.keys, *tally.summed} and tally.summed.keys().isdisjoint(need.nodes):
                 return reader
         return None
 
@@ -161,12 +157,8 @@ class Passes:
         """The weights, unless their cells are needed as they are."""
         name = self._spec.design.weights
         others = [*self._spec.graph.variables, self._spec.design.strata, self._spec.design.cluster]
-        position = self._names.positions
-        return (
-            None
-            if name is None or position[name] in [position.get(other or "") for other in others]
-            else name
-        )
+        taken = [self._names.positions.get(other or "") for other in others]
+        return None if name is None or self._names.positions[name] in taken else name
 
     def _tally(self, need: Need) -> Tally:
         columns = self._columns(need)

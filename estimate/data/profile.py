@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from mgraph.errors import DataError
@@ -41,12 +42,12 @@ def profile(data: Any) -> Profile:
     Names(source.origin, source.header, spec)  # refuses duplicates
     positions = {tokens.tidy(name): i for i, name in enumerate(source.header) if tokens.tidy(name)}
     limit = PROFILED_VALUES // max(len(positions), 1)
-    table = source.rows(Request(positions), limit)
+    table = replace(source.rows(Request(positions), limit), decimal_marks=lambda: source.decimal_marks)
     limits.require_rows(table.origin, table.length if positions else 0)
     columns = []
     for name in track(positions, "Reading columns"):
         try:
-            variable = read_variable(table, name, spec, lambda: source.decimal_marks)
+            variable = read_variable(table, name, spec)
             columns.append(ColumnProfile(name, variable.reading, variable.codes, variable.warnings))
         except DataError as error:
             columns.append(ColumnProfile(name, None, notes=(str(error),)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import pairwise
 
@@ -10,11 +10,11 @@ import numpy as np
 
 from mgraph.errors import DataError
 from mgraph.estimate.data.collapse import collapse
-from mgraph.estimate.data.design import read_units
-from mgraph.estimate.data.levels import listed
-from mgraph.estimate.data.table import Spread, Table
+from mgraph.estimate.data.design import read_design
+from mgraph.estimate.data.levels import Column, listed
+from mgraph.estimate.data.sample import Sample, SurveyDesign
+from mgraph.estimate.data.table import Table
 from mgraph.estimate.data.variables import Variable, binned, read_variable
-from mgraph.estimate.sample import Column, Sample, Units
 from mgraph.model.nodes import Indicator, Node, spell
 from mgraph.model.spec import Spec
 
@@ -30,19 +30,16 @@ def columns_behind(names: Iterable[str], spec: Spec) -> list[str]:
 
 
 class Reader:
-    def __init__(
-        self, table: Table, spec: Spec, gappy: Collection[str], elsewhere: Callable[[], set[str]]
-    ) -> None:
+    def __init__(self, table: Table, spec: Spec, gappy: Collection[str]) -> None:
         self.table = table
         self._spec = spec
         self._gappy = gappy
-        self._elsewhere = elsewhere
         self._variables: dict[str, Variable] = {}
         self._checked: set[str] = set()
 
     @cached_property
-    def units(self) -> Units:
-        return read_units(self.table, self._spec, self._elsewhere)
+    def design(self) -> SurveyDesign:
+        return read_design(self.table, self._spec)
 
     def read(self, name: str, keep: bool = True) -> Variable:
         """The variable, not checked against the graph."""
@@ -50,7 +47,7 @@ class Reader:
             return self._variables[name]
         applies = self._spec.applies.get(name)
         condition = None if applies is None else self.read(applies.condition)
-        variable = read_variable(self.table, name, self._spec, self._elsewhere, condition)
+        variable = read_variable(self.table, name, self._spec, condition)
         if keep:
             self._variables[name] = variable
         return variable
@@ -68,25 +65,17 @@ class Reader:
         return variable
 
     def sample(self, nodes: Iterable[Node]) -> Sample:
-        return Sample({node: self._column(node) for node in nodes}, self.units)
+        return Sample({node: self._column(node) for node in nodes}, self.design)
 
     def collapsed(self, nodes: Iterable[Node], summed: str | None) -> Sample:
         sample = self.sample(nodes)
         spread = None if summed is None else self.table.spreads.get(summed)
-        if summed is not None and spread is not None:
-            name = self._spec.design.weights
+        if summed is not None and spread is not None and (tallied := self.table.design):
             # Weights that were words, such as 2,5, were summed as 1.
-            scale = np.ones(self.table.length)
-            if name is not None and self.table.units is not None:
-                np.divide(
-                    self.units.squares,
-                    self.table.units.squares,
-                    out=scale,
-                    where=self.table.units.squares > 0,
-                )
+            scale = self.design.squares / np.where(tallied.squares > 0, tallied.squares, 1)
             outside = self.variable(summed).outside
             scale = scale if outside is None else scale * ~outside
-            spread = Spread(spread.first * scale, spread.second * scale, spread.low, spread.high)
+            spread = spread._replace(first=spread.first * scale, second=spread.second * scale)
         return collapse(sample, summed, spread)
 
     def check_observed(self, name: str) -> None:
@@ -102,9 +91,8 @@ class Reader:
             cause += f" There {spell(applies.condition)} is a gap too, so it may well apply."
         cause += f" Declare `missing {spell(name)}` and draw what causes {spell(Indicator(name))}."
         if words := [token for token in variable.reading.gaps if token.isalpha() and variable.column.levels]:
-            cause += (
-                f" If {listed(words[:1])} is an answer, list the levels: `categorical {spell(name)}: ...`."
-            )
+            answer = listed(words[:1])
+            cause += f" If {answer} is an answer, list the levels: `categorical {spell(name)}: ...`."
         raise self.table.fault(variable.gaps, cause)
 
     def _column(self, node: Node) -> Column:

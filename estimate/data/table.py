@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mgraph.errors import DataError
-from mgraph.estimate.sample import Floats, Units
+from mgraph.estimate.arrays import Floats, Indices, Mask
+from mgraph.estimate.data.sample import SurveyDesign
 from mgraph.model.nodes import Value
 
-Mask: TypeAlias = NDArray[np.bool_]
-Indices: TypeAlias = NDArray[np.intp]
+Positions = NDArray[np.integer]
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,13 @@ class Cells:
 
     numbers: Floats  # NaN for a word or an empty cell
     words: Sequence[str] = ()  # distinct, and each in use
-    positions: NDArray[np.integer] | None = None  # in `words`; -1 for the other cells
+    positions: Positions | None = None  # in `words`; -1 for the other cells
     labels: Mapping[float, str] = field(default_factory=dict)
     gap_words: Collection[str] = ()  # the format's own codes for a gap
     categorical: bool = False  # the source says so, and `words` are in the order of its levels
 
     @classmethod
-    def of_words(
-        cls, words: Sequence[str], positions: NDArray[np.integer], categorical: bool = False
-    ) -> Cells:
+    def of_words(cls, words: Sequence[str], positions: Positions, categorical: bool = False) -> Cells:
         return cls(np.broadcast_to(np.nan, len(positions)), words, positions, categorical=categorical)
 
     @classmethod
@@ -59,7 +57,7 @@ def word_of(value: object) -> str:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
-def in_use(words: Sequence[str], positions: NDArray[np.integer]) -> tuple[list[str], Indices]:
+def in_use(words: Sequence[str], positions: Positions) -> tuple[list[str], Indices]:
     """The words that some position points to, and the positions among those."""
     used = np.bincount(positions + 1, minlength=len(words) + 1)[1:] > 0
     return list(compress(words, used)), np.append(np.cumsum(used) - 1, -1)[positions]
@@ -76,9 +74,9 @@ class Spread(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """The rows of the data or, with `units`, a tally in which a row stands for several.
+    """The rows of the data or, with a `design`, a tally in which a row stands for several.
 
-    In a tally plain weights are already summed into `units`, and their own cells hold 1.
+    In a tally plain weights are already summed into the design, and their own cells hold 1.
     """
 
     origin: str
@@ -86,11 +84,12 @@ class Table:
     cells: Callable[..., Cells]  # of a column by name; if the second argument is true, all as words
     place: Callable[[int], str]  # where in the data a row is, such as "row 12"
     skipped: int = 0  # rows that were empty in every column
-    units: Units | None = None
+    design: SurveyDesign | None = None
     spreads: Mapping[str, Spread] = field(default_factory=dict)
+    decimal_marks: Callable[[], set[str]] = set  # those that the source proves, in any of its columns
 
     def count(self, rows: Mask) -> int:
-        return int(np.count_nonzero(rows) if self.units is None else self.units.counts[rows].sum())
+        return int(np.count_nonzero(rows) if self.design is None else self.design.counts[rows].sum())
 
     def where(self, rows: Mask) -> str:
         """The place of the first of `rows`, and how many more there are."""

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from mgraph.estimate.arrays import Floats, Indices, Mask
 from mgraph.estimate.data import tokens
-from mgraph.estimate.data.table import Cells, Indices, Mask, Table
-from mgraph.estimate.sample import Floats
+from mgraph.estimate.data.table import Cells, Table
 from mgraph.model.nodes import Value, spell, spell_value
 from mgraph.model.spec import Spec
 
@@ -53,9 +53,7 @@ def single(number: float) -> float:
     return float(np.float32(number)) if abs(number) < 1e38 else number
 
 
-def read_values(
-    table: Table, cells: Cells, name: str, spec: Spec, elsewhere: Callable[[], set[str]], inside: Mask | None
-) -> Values:
+def read_values(table: Table, cells: Cells, name: str, spec: Spec, inside: Mask | None) -> Values:
     """Applies the gap tokens and codes. Only the gaps `inside` the domain are counted."""
     coded = {tokens.fold(code) for code in spec.gap_codes.get(name, ()) if isinstance(code, str)}
     answers = spec.levels.get(name, ())
@@ -78,7 +76,7 @@ def read_values(
         empty &= ~worded
         for i in np.flatnonzero(gappy):
             gaps[words[i]] += count(cells.positions == i)
-        spelled = _spelled(table, cells, name, spec, words, gappy, elsewhere)
+        spelled = _spelled(table, cells, name, spec, words, gappy)
         if not np.isnan(spelled).all():
             numbers = np.where(worded, spelled[cells.positions], numbers)
         textual = np.flatnonzero(np.isnan(spelled) & ~gappy)
@@ -100,23 +98,13 @@ def read_values(
     return Values(numbers, list(texts), positions, absent, dict(sorted((+gaps).items())))
 
 
-def _spelled(
-    table: Table,
-    cells: Cells,
-    name: str,
-    spec: Spec,
-    words: list[str],
-    gappy: Mask,
-    elsewhere: Callable[[], set[str]],
-) -> Floats:
+def _spelled(table: Table, cells: Cells, name: str, spec: Spec, words: list[str], gappy: Mask) -> Floats:
     """The number that each word spells, or NaN."""
     named = spec.kinds.get(name) == "categorical"
     answers = {level for level in spec.levels.get(name, ()) if isinstance(level, str)}
-    open_words = [
-        "" if gap or word in answers else word for word, gap in zip(words, gappy.tolist(), strict=True)
-    ]
+    open_words = ["" if gap or w in answers else w for w, gap in zip(words, gappy.tolist(), strict=True)]
     try:
-        spelled = np.array(tokens.numbers(open_words, elsewhere), dtype=float)
+        spelled = np.array(tokens.numbers(open_words, table.decimal_marks), dtype=float)
     except tokens.AmbiguousNumber as ambiguous:
         if named:
             return np.array([math.nan if "," in word else tokens.number(word) for word in open_words])
@@ -128,9 +116,7 @@ def _spelled(
         ) from None
     if named:
         # As codes, 250.1 and 250.10, or 01 and 1, are different levels.
-        spellings = {
-            (number, tokens.identity(word)) for number, word in zip(spelled, open_words, strict=True)
-        }
+        spellings = set(zip(spelled, map(tokens.identity, open_words), strict=True))
         clashes = [number for number, n in Counter(number for number, _ in spellings).items() if n > 1]
         spelled[np.isin(spelled, clashes)] = np.nan
     return spelled

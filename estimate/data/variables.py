@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from mgraph.errors import DataError
+from mgraph.estimate.arrays import Floats, Mask
 from mgraph.estimate.data import doubts, limits
 from mgraph.estimate.data.categories import categorical, kind_of
 from mgraph.estimate.data.domain import confined, with_placeholder
-from mgraph.estimate.data.levels import bin_labels, level_index, listed
-from mgraph.estimate.data.table import Mask, Table
+from mgraph.estimate.data.levels import Column, bin_labels, level_index, listed
+from mgraph.estimate.data.table import Table
 from mgraph.estimate.data.values import Values, read_values
-from mgraph.estimate.sample import Column, Floats
 from mgraph.model.estimate import Reading
 from mgraph.model.nodes import Binned, Value, spell, spell_value
 from mgraph.model.spec import Spec
@@ -30,13 +29,11 @@ class Variable:
     outside: Mask | None = None  # where it does not exist, and holds a placeholder
 
 
-def read_variable(
-    table: Table, name: str, spec: Spec, elsewhere: Callable[[], set[str]], condition: Variable | None = None
-) -> Variable:
+def read_variable(table: Table, name: str, spec: Spec, condition: Variable | None = None) -> Variable:
     """Reads a column. `condition` is the variable that its `applies` statement names."""
     cells = table.cells(name)
     outside = None if condition is None else _outside(table, name, spec, condition)
-    values = read_values(table, cells, name, spec, elsewhere, None if outside is None else ~outside)
+    values = read_values(table, cells, name, spec, None if outside is None else ~outside)
     warnings: list[str] = []
     if outside is not None:
         values, warnings = confined(table, cells, name, spec.applies[name], values, outside)
@@ -66,9 +63,8 @@ def binned(table: Table, name: str, spec: Spec, variable: Variable) -> Column:
     if column.levels is not None:
         quantities = column.codes or column.levels
         if any(isinstance(level, str) for level in quantities):
-            raise DataError(
-                f"{table.origin}: {spell(name)} cannot be binned: it holds {listed(column.levels)}."
-            )
+            held = listed(column.levels)
+            raise DataError(f"{table.origin}: {spell(name)} cannot be binned: it holds {held}.")
         numbers = np.array(quantities, dtype=float)[np.nan_to_num(numbers).astype(np.intp)]
     positions = np.where(variable.gaps, np.nan, np.searchsorted(edges, numbers, side="right"))
     return Column(positions, bin_labels(edges), spell(Binned(name)))

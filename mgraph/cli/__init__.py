@@ -12,7 +12,6 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 BAD_INPUT = 2
-NO_ESTIMATE = 3
 INTERRUPTED = 130
 
 

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option, Typer
 
 import mgraph
-from mgraph.cli import NO_ESTIMATE, options
+from mgraph.cli import options
 from mgraph.cli.options import Cluster, Data, Effort, File, Format, Methods, Queries, Seed, Weights
 from mgraph.cli.output import complain, show, warn, write
 from mgraph.errors import MGraphError
 
 if TYPE_CHECKING:
     from mgraph import Study
+
+NO_ESTIMATE = 3  # the exit code
 
 app = Typer(
     add_completion=False,
@@ -84,10 +86,8 @@ def check(
     effort: Effort = 1,
 ) -> None:
     """Patterns of gaps, positivity, and tests of the graph."""
-    from mgraph.diagnose import check
-
     study = _study(file, query, needs_query=False)
-    show([check(study, data, weights=weights, cluster=cluster, effort=effort, seed=seed)], form)
+    show([study.check(data, weights=weights, cluster=cluster, effort=effort, seed=seed)], form)
 
 
 @app.command()
@@ -107,13 +107,13 @@ def sensitivity(
     effort: Effort = 1,
 ) -> None:
     """Bounds, estimates along a shift delta, and tipping points."""
-    from mgraph.estimate.data import open_dataset
-    from mgraph.present.analysis import stress_all
+    from mgraph.analysis.sensitivity.run import sensitivities
+    from mgraph.estimate.data.dataset import open_dataset
 
     deltas, study = None if delta is None else options.deltas(delta), _study(file, query)
     dataset = open_dataset(data, study.spec, weights, cluster)
     shift = {"deltas": deltas, "variable": variable, "level": level, "arm": arm, "null": null}
-    found = stress_all(study.answers(effort=effort), dataset, seed=seed, **shift)
+    found = sensitivities(study.answers(effort=effort), dataset, seed=seed, **shift)
     show(found, form)
 
 
@@ -131,10 +131,10 @@ def report(
     effort: Effort = 1,
 ) -> None:
     """The whole analysis as one self-contained HTML file."""
-    from mgraph.present.report import written
+    from mgraph.study import write_report
 
     study, methods = _study(file, query, needs_query=False), tuple(method) if method else None
-    text, blocks = written(
+    text, blocks = write_report(
         study, data, output, form, effort=effort, weights=weights, cluster=cluster, seed=seed, method=methods
     )
     if output is None:

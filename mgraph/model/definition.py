@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from sympy import Expr
 
 from mgraph.model import expression as ex
+from mgraph.model import notation  # noqa: F401 (every query's formula is made here, and must print)
 from mgraph.model.nodes import Node
 from mgraph.model.query import Distribution, Mean, OddsRatio, Query, Regression
 

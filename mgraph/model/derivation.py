@@ -43,6 +43,13 @@ class Independence(NamedTuple):
         left, right, given = map(spell_all, self[:3])
         return f"{left} ⊥ {right}" + (given and f" | {given}") + (self.cut and f" ({self.cut})")
 
+    def latex(self) -> str:
+        from mgraph.model.notation import LatexNotation, escape_latex
+
+        left, right, given = (", ".join(map(LatexNotation().node, nodes)) for nodes in self[:3])
+        cut = self.cut and rf"\text{{ ({escape_latex(self.cut)})}}"
+        return rf"{left} \perp {right}" + (given and rf" \mid {given}") + cut
+
 
 class Rule(StrEnum):
     """Why a step holds. docs/reasoning.md states each rule."""
@@ -118,6 +125,12 @@ class Derivation:
         return "\n".join(f"{number}. {step}" for number, step in enumerate(self.steps, 1))
 
     def _repr_latex_(self) -> str:
-        from mgraph.model.notation import latex_steps
+        """One aligned block, each equation above its reason."""
+        from mgraph.model.notation import escape_latex, latex
 
-        return f"$${latex_steps(self.steps)}$$"
+        rows = []
+        for step in self.steps:
+            uses = "; ".join(claim.latex() for claim in step.uses)
+            rows.append(f"& {latex(step.left)} = {latex(step.right)}")
+            rows.append(rf"& \qquad \text{{{escape_latex(step.rule)}{uses and ': '}}} {uses}")
+        return "$$\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}$$"

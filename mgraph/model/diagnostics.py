@@ -94,7 +94,7 @@ class Positivity(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckFindings:
     """A graph against data. The word "contradict" is in `findings` if a test rejects, and nowhere else."""
 
     size: int
@@ -140,7 +140,7 @@ class SensitivityRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sensitivity:
+class SensitivityAnalysis:
     query: Query
     verdict: Verdict
     index: tuple[str, ...]  # the keys of each row's `at`

@@ -10,6 +10,9 @@ from mgraph.model.derivation import Derivation
 from mgraph.model.nodes import Value
 from mgraph.model.spec import Kind
 
+INTERCEPT = "Intercept"  # the first term of a regression
+QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)  # where a curve over a continuous variable is reported
+
 
 class Row(NamedTuple):
     """One number of a result, with its 95% interval. What the data cannot support is None."""
@@ -51,3 +54,4 @@ class Estimate:
     assumptions: tuple[str, ...] = ()  # beyond the derivation's own
     warnings: tuple[str, ...] = ()
     details: tuple[Detail, ...] = ()
+    null: float | None = None  # the value that means no effect or no association, if there is one

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import cache, lru_cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from sympy import Basic, Expr, Tuple
 from sympy.core.expr import AtomicExpr
@@ -28,20 +28,17 @@ class Arm(Enum):
     CONTROL = "control"
 
 
-class _Printed(Expr):
-    """Hands sympy's printers over to ours."""
+class Printed(Expr):
+    """Hands sympy's printers over to ours, which `notation` supplies when it is imported."""
 
     is_commutative = True
+    notations: ClassVar[dict[str, Callable[[Expr], str]]] = {}
 
     def _sympystr(self, printer: Any) -> str:
-        from mgraph.model.notation import text
-
-        return text(self)
+        return self.notations.get("text", printer._print_Basic)(self)
 
     def _latex(self, printer: Any) -> str:
-        from mgraph.model.notation import latex
-
-        return latex(self)
+        return self.notations.get("latex", printer._print_Basic)(self)
 
 
 class Constant(AtomicExpr):
@@ -67,7 +64,7 @@ class Constant(AtomicExpr):
         return self._key
 
 
-class ValueOf(_Printed):
+class ValueOf(Printed):
     """The numeric value of a variable, as the Y in the sum over Y of Y P(Y)."""
 
     @property
@@ -75,7 +72,7 @@ class ValueOf(_Printed):
         return self.args[0].held
 
 
-class Quantity(_Printed):
+class Quantity(Printed):
     """A query, as the left side of a derivation's first step."""
 
     @property
@@ -83,7 +80,7 @@ class Quantity(_Printed):
         return self.args[0].held
 
 
-class Term(_Printed):
+class Term(Printed):
     """A probability or a mean. Its variables are free; its indicators are free, or held at 0 or 1."""
 
     @property
@@ -115,7 +112,7 @@ class Expectation(Term):
     """E[Y | given, do(do)]: `of` is the one variable Y, which is not free."""
 
 
-class Cases(_Printed):
+class Cases(Printed):
     """One formula where an indicator is 0 and another where it is 1. In steps only, never in a result."""
 
     @property
@@ -127,7 +124,7 @@ class Cases(_Printed):
         return self.args[1:]
 
 
-class Wrapper(_Printed):
+class Wrapper(Printed):
     """An operation on one formula, its body."""
 
     @property

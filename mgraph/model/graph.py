@@ -6,9 +6,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from mgraph.model.nodes import Indicator, Node, spell
+
+NodeKind: TypeAlias = Literal["observed", "missing", "latent", "indicator"]
 
 
 class Edge(NamedTuple):
@@ -77,3 +79,9 @@ class Graph:
         gone = {Indicator(name) for name in names}
         edges = tuple(edge for edge in self.edges if edge.tail not in gone and edge.head not in gone)
         return Graph(self.variables, self.missing.difference(names), self.latent.difference(names), edges)
+
+
+def kind_of(node: Node, graph: Graph) -> NodeKind:
+    if isinstance(node, Indicator):
+        return "indicator"
+    return "latent" if node in graph.latent else "missing" if node in graph.missing else "observed"

@@ -72,3 +72,13 @@ def spell_value(value: Value) -> str:
     if isinstance(value, str):
         return '"' + value.replace('"', '""') + '"'
     return repr(float(value)).removesuffix(".0")
+
+
+def plain_name(node: Node) -> str:
+    """A node's name without the backticks of the .mg language."""
+    return "R_" + node.of if isinstance(node, Indicator) else str(node)
+
+
+def declarable(node: Node) -> str:
+    """The node as its first mention must spell it: a bare r_x would be taken for a slip for R_x."""
+    return f"`{node}`" if spell(node).startswith("r_") else spell(node)

@@ -6,8 +6,7 @@ X* marks a variable read where it is observed. A summed variable whose name is t
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 from sympy import Expr
 
@@ -19,6 +18,7 @@ from mgraph.model.expression import (
     CrossRatio,
     Expectation,
     Named,
+    Printed,
     Quantity,
     SumOver,
     Term,
@@ -29,9 +29,6 @@ from mgraph.model.expression import (
     node_order,
 )
 from mgraph.model.nodes import Binned, Event, Indicator, Node, Value, spell, spell_value, variable_of
-
-if TYPE_CHECKING:
-    from mgraph.model.derivation import Independence, Step
 
 Scope = Mapping[Node, str]  # what follows each node in scope: primes, or its level
 
@@ -64,22 +61,6 @@ def latex_lines(formula: Expr) -> list[str]:
 def escape_latex(words: str) -> str:
     """Any text, safe inside LaTeX's text mode."""
     return words.translate(_LATEX_ESCAPES)
-
-
-def latex_independence(claim: Independence) -> str:
-    left, right, given = (", ".join(map(LatexNotation().node, nodes)) for nodes in claim[:3])
-    cut = claim.cut and rf"\text{{ ({escape_latex(claim.cut)})}}"
-    return rf"{left} \perp {right}" + (given and rf" \mid {given}") + cut
-
-
-def latex_steps(steps: Iterable[Step]) -> str:
-    """A derivation as one aligned block, each equation above its reason."""
-    rows = []
-    for step in steps:
-        uses = "; ".join(map(latex_independence, step.uses))
-        rows.append(f"& {latex(step.left)} = {latex(step.right)}")
-        rows.append(rf"& \qquad \text{{{escape_latex(step.rule)}{uses and ': '}}} {uses}")
-    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 
 
 def _joined(lines: list[str], where: str, between: str) -> str:
@@ -236,3 +217,7 @@ def _in_chain_order(factors: list[Expr]) -> list[Expr]:
         terms.remove(ordered[-1])
     rest = [one for one in factors if not (one.is_Number or isinstance(one, Term | ValueOf))]
     return ordered + sorted(rest, key=lambda one: isinstance(one, SumOver))
+
+
+# sympy asks each object to print itself. The notation is handed to it from here, as it needs those objects.
+Printed.notations.update(text=text, latex=latex)

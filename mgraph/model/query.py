@@ -16,6 +16,10 @@ class Target(NamedTuple):
     given: tuple[Node, ...] = ()
     do: tuple[Node, ...] = ()
 
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return self.of + self.given + self.do
+
 
 @dataclass(frozen=True)
 class Distribution:

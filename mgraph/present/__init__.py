@@ -7,25 +7,24 @@ values. Terminal text, Markdown, LaTeX and HTML render the document; JSON and CS
 from __future__ import annotations
 
 from collections.abc import Iterable
-from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal, TypeAlias, get_args
 
 from mgraph.errors import MGraphError
 from mgraph.present.blocks import Document
+from mgraph.present.subjects import answers, checks, results, sensitivities, simulations, studies
 
 Format: TypeAlias = Literal["text", "json", "csv", "latex", "markdown", "html"]
 
-# By name, so that showing a verdict imports nothing that reads data.
+# By the name of the class, as the API's classes are above this layer.
 _SUBJECTS = {
-    "Study": "studies",
-    "Answer": "answers",
-    "Result": "results",
-    "Simulation": "simulations",
-    "Check": "checks",
-    "Sensitivity": "sensitivities",
+    "Study": studies,
+    "Answer": answers,
+    "Estimated": results,
+    "Simulated": simulations,
+    "CheckFindings": checks,
+    "SensitivityAnalysis": sensitivities,
 }
-_RENDERERS = {"text": "terminal", "markdown": "markdown", "latex": "latex", "html": "html"}
 
 
 def as_text(subject: object) -> str:
@@ -41,12 +40,12 @@ def render(subjects: Iterable[object], form: Format = "text") -> str:
     """Studies, answers or results, in any format of the command line or as an HTML fragment."""
     if form not in get_args(Format):
         raise MGraphError(f"There is no format {form!r}. The formats are {', '.join(get_args(Format))}.")
-    if form in _RENDERERS:
+    if form not in ("json", "csv"):
         return rendered([block for subject in subjects for block in document_of(subject)], form)
     from mgraph.present import records
 
-    results = [record for subject in subjects for record in _module_for(subject).records(subject)]
-    return records.as_json(results) if form == "json" else records.as_csv(results)
+    found = [record for subject in subjects for record in _module_for(subject).records(subject)]
+    return records.as_json(found) if form == "json" else records.as_csv(found)
 
 
 def document_of(subject: Any, pictures: bool = False) -> Document:
@@ -54,11 +53,20 @@ def document_of(subject: Any, pictures: bool = False) -> Document:
 
 
 def rendered(document: Document, form: Format) -> str:
-    return import_module(f"{__name__}.{_RENDERERS[form]}").render(document)
+    """Each renderer is imported only when it is used, so that `derive` starts quickly."""
+    if form == "html":
+        from mgraph.present.html import render
+    elif form == "latex":
+        from mgraph.present.latex import render
+    elif form == "markdown":
+        from mgraph.present.markdown import render
+    else:
+        from mgraph.present.terminal import render
+    return render(document)
 
 
 def _module_for(subject: object) -> ModuleType:
     for kind in type(subject).__mro__:
         if kind.__name__ in _SUBJECTS:
-            return import_module(f"{__name__}.subjects.{_SUBJECTS[kind.__name__]}")
+            return _SUBJECTS[kind.__name__]
     raise MGraphError(f"mgraph cannot present a {type(subject).__name__}.")

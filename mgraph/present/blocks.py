@@ -38,7 +38,7 @@ class Figures(str):
     __slots__ = ()
 
 
-class Table(NamedTuple):
+class TableBlock(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -71,7 +71,7 @@ class Picture(NamedTuple):
     caption: str
 
 
-Block: TypeAlias = Heading | Paragraph | Caution | Items | Table | Equations | Code | Picture
+Block: TypeAlias = Heading | Paragraph | Caution | Items | TableBlock | Equations | Code | Picture
 Document: TypeAlias = list[Block]
 
 NO_NUMBER = Figures("n/a")
@@ -86,7 +86,7 @@ def items(title: str, lines: Iterable[object]) -> Document:
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Value | None]]) -> Document:
     """A table of plain values, or nothing if it is empty."""
     cells = [[cell(value) for value in row] for row in rows]
-    return [Table(title, header, cells)] if cells else []
+    return [TableBlock(title, header, cells)] if cells else []
 
 
 def cell(value: Value | None) -> str:

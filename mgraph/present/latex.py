@@ -19,7 +19,7 @@ from mgraph.present.blocks import (
     Heading,
     Items,
     Paragraph,
-    Table,
+    TableBlock,
 )
 from mgraph.present.terminal import printable
 
@@ -89,7 +89,7 @@ def _block(block: Block) -> str:
             return rf"\textbf{{Warning:}} {_escaped(words)}"
         case Items(title, items):
             return _list(title, "itemize", [_escaped(item) for item in items])
-        case Table():
+        case TableBlock():
             return _table(block)
         case Equations(title, lines, numbered):
             return _list(title, "enumerate" if numbered else "description", list(map(_equation, lines)))
@@ -115,7 +115,7 @@ def _equation(line: Equation) -> str:
     return rf"$\displaystyle {left} = {right}${reason}"
 
 
-def _table(table: Table) -> str:
+def _table(table: TableBlock) -> str:
     widths = [max(map(len, column)) + 3 for column in zip(table.header, *table.rows, strict=True)]
     wide = [i for i, width in enumerate(widths) if sum(widths) > _PAGE and width > 22]
     spare = max(0.3, 1 - sum(width for i, width in enumerate(widths) if i not in wide) / _PAGE)

@@ -14,7 +14,7 @@ from mgraph.present.blocks import (
     Heading,
     Items,
     Paragraph,
-    Table,
+    TableBlock,
 )
 from mgraph.present.terminal import printable
 
@@ -40,7 +40,7 @@ def _block(block: Block) -> str:
             return f"> **Warning:** {_escaped(text)}"
         case Items(title, items):
             return _title(title) + "\n".join(f"- {_escaped(item)}" for item in items)
-        case Table(title, header, rows):
+        case TableBlock(title, header, rows):
             rule = ["--:" if right else ":--" for right in block.numeric]
             lines = [map(_escaped, header), rule, *(map(_escaped, row) for row in rows)]
             return _title(title) + "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -4,34 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 from mgraph.model.derivation import Verdict
 from mgraph.model.estimate import Reading
+from mgraph.model.results import Estimated, Report, Stated
 from mgraph.model.spec import Design
 from mgraph.present.blocks import Document, Heading, Paragraph, share
 from mgraph.present.subjects import answers, results, studies
 from mgraph.present.words import counted, listed, sentence
 
-if TYPE_CHECKING:
-    from mgraph import Result, Study
-    from mgraph.present.analysis import Analysis
-
 _NAMED = 25
 
 
-def document(analysis: Analysis) -> Document:
-    dataset = analysis.dataset
-    readings = dataset.readings(analysis.study.graph.measured)
-    handled = [_approach(analysis.study, dataset.spec.design), *map(_one, analysis.results)]
+def document(report: Report) -> Document:
+    handled = [_approach(report.study, report.design), *map(_one, report.results)]
     return [
         Paragraph(
             "Text to adapt for a paper. Say, too, why the graph's assumptions are credible in your study."
         ),
         Heading("Missing values in each variable (STROBE 14b)", 2),
-        Paragraph(_gaps(readings, dataset.size)),
+        Paragraph(_gaps(report.readings, report.check.size)),
         Heading("How missing data were addressed (STROBE 12c)", 2),
-        *map(Paragraph, [*handled, _probes(analysis)]),
+        *map(Paragraph, [*handled, _probes(report)]),
     ]
 
 
@@ -45,11 +39,11 @@ def _gaps(readings: Sequence[Reading], size: int) -> str:
     return said + (f" No value was missing for {_some(complete, 'other variables')}." if complete else "")
 
 
-def _approach(study: Study, design: Design) -> str:
+def _approach(study: Stated, design: Design) -> str:
     general = (
         "We stated our assumptions about the causes of the variables, and of their missing values, in a "
         "missingness graph (Mohan, Pearl and Tian, 2013)"
-        + (f", under which the data are {studies.mechanism(study)}" if study.graph.missing else "")
+        + (f", under which the data are {studies.mechanism(study)}" if study.spec.graph.missing else "")
         + f". With mgraph {version('mgraphs')} we determined whether each quantity could be recovered from "
         "the observed data under that graph and, if so, estimated it from the resulting formula."
     )
@@ -59,23 +53,21 @@ def _approach(study: Study, design: Design) -> str:
     return general
 
 
-def _probes(analysis: Analysis) -> str:
-    tests, said = analysis.check.tests, "The graph implied no independence that these data could test."
+def _probes(report: Report) -> str:
+    tests, said = report.check.tests, "The graph implied no independence that these data could test."
     if tests:
         rejected = sum(test.rejected for test in tests)
         said = (
             f"We tested {counted(len(tests), 'independence')} that the graph implies, with Holm's "
-            f"correction at the {analysis.check.level:g} level, and rejected {rejected or 'none'}."
+            f"correction at the {report.check.level:g} level, and rejected {rejected or 'none'}."
         )
-    shifted = {
-        found.variable: None for found in analysis.sensitivities if any(row.curve for row in found.rows)
-    }
+    shifted = {found.variable: None for found in report.sensitivities if any(row.curve for row in found.rows)}
     if names := [name for name in shifted if name]:
         said += f" In a sensitivity analysis we shifted the missing values of {listed(names)} by delta."
     return said
 
 
-def _one(result: Result) -> str:
+def _one(result: Estimated) -> str:
     answer, numbers = result.answer, result.numbers
     if answer.verdict is Verdict.UNDECIDED:
         return f"Whether {answer.query} is recoverable could not be decided, so no point estimate is given."

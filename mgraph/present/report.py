@@ -4,19 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
-from mgraph import Result, Study
 from mgraph.errors import MGraphError
-from mgraph.estimate.data import paths_of
+from mgraph.model.results import Estimated, Report
 from mgraph.present import Format, methods_paragraph, render, rendered
-from mgraph.present.analysis import Analysis, analyse
 from mgraph.present.blocks import Caution, Code, Document, Figures, Heading, share, table
 from mgraph.present.html import page
 from mgraph.present.pictures import graph_block
-from mgraph.present.saving import saving
 from mgraph.present.subjects import checks, results, sensitivities, studies
 from mgraph.present.words import reading_row
 
@@ -30,53 +25,42 @@ _FORMATS: dict[str, Format] = {
 }
 
 
-def report(study: Study, data: Any, path: str | os.PathLike[str] | None = None, **options: Any) -> str:
-    """The page, also saved if there is a `path`. The options are those of `Study.estimate`."""
-    return written(study, data, path, None, **options)[0]
+def format_for(path: str | os.PathLike[str] | None, asked: Format | None) -> Format:
+    if (suffix := Path(path or "").suffix.lower()) in (".pdf", ".doc", ".docx", ".xlsx"):
+        raise MGraphError(f"{path}: a report is .html, .tex, .md or .csv. A browser prints .html to PDF.")
+    return asked or _FORMATS.get(suffix, "html")
 
 
-def written(
-    study: Study, data: Any, path: str | os.PathLike[str] | None, form: Format | None, **options: Any
-) -> tuple[str, Document]:
-    """The text and its blocks. The path's ending is the default `form`. CSV and JSON hold the estimates."""
-    sources = paths_of(os.fsdecode(data)) if isinstance(data, str | os.PathLike) else []
-    with nullcontext() if path is None else saving(path, [study.spec.origin, *sources]) as draft:
-        if (suffix := Path(path or "").suffix.lower()) in (".pdf", ".doc", ".docx", ".xlsx"):
-            raise MGraphError(f"{path}: a report is .html, .tex, .md or .csv. A browser prints .html to PDF.")
-        form = form or _FORMATS.get(suffix, "html")
-        analysis = analyse(study, data, **options)
-        blocks = document(analysis, pictures=form == "html")
-        if form == "html":
-            text = page(blocks, f"Missing-data report: {Path(study.spec.origin).name}")
-        else:
-            text = render(analysis.results, form) if form in ("csv", "json") else rendered(blocks, form)
-        if draft is not None:
-            draft.write_text(text + "\n", encoding="utf-8")
-    return text, blocks
+def written(report: Report, form: Format) -> tuple[str, Document]:
+    """The text and its blocks. CSV and JSON hold only the estimates."""
+    blocks = document(report, pictures=form == "html")
+    if form == "html":
+        return page(blocks, f"Missing-data report: {Path(report.study.spec.origin).name}"), blocks
+    return render(report.results, form) if form in ("csv", "json") else rendered(blocks, form), blocks
 
 
-def document(analysis: Analysis, pictures: bool = True) -> Document:
-    study, check = analysis.study, analysis.check
-    blocks: Document = [Heading("Summary"), studies.summary(study), *_summary(analysis.results)]
+def document(report: Report, pictures: bool = True) -> Document:
+    study, check = report.study, report.check
+    blocks: Document = [Heading("Summary"), studies.summary(study), *_summary(report.results)]
     blocks += [Caution(finding) for finding in check.findings if any(test.rejected for test in check.tests)]
     if pictures:
-        blocks += [Heading("Graph"), *graph_block(study.spec, (result.answer for result in analysis.results))]
-    blocks += [Heading("Gaps"), *checks.patterns(check, pictures), *_variables(analysis)]
-    blocks += [Heading("Results")] if analysis.results else []
-    for result in analysis.results:
+        blocks += [Heading("Graph"), *graph_block(study.spec, (result.answer for result in report.results))]
+    blocks += [Heading("Gaps"), *checks.patterns(check, pictures), *_variables(report)]
+    blocks += [Heading("Results")] if report.results else []
+    for result in report.results:
         _, *rest = results.document(result, pictures, proof=True)
         blocks += [Heading(str(result.answer.query), 2), *rest]
     blocks += [Heading("Diagnostics"), Heading("Tests of the graph", 2), *checks.tests(check)]
-    if analysis.results:
+    if report.results:
         blocks += [Heading("Positivity", 2), *checks.positivity(check, details=False), Heading("Sensitivity")]
-    for found in analysis.sensitivities:
+    for found in report.sensitivities:
         blocks += [Heading(str(found.query), 2), *sensitivities.analysis(found, pictures)]
-    blocks += [Heading("Methods"), *methods_paragraph.document(analysis)]
-    blocks += [Heading("Record"), *table("", ["item", "value"], analysis.record)]
+    blocks += [Heading("Methods"), *methods_paragraph.document(report)]
+    blocks += [Heading("Record"), *table("", ["item", "value"], report.record)]
     return [*blocks, Heading("The study as written", 2), Code(study.spec.text.strip())]
 
 
-def _summary(found: Sequence[Result]) -> Document:
+def _summary(found: Sequence[Estimated]) -> Document:
     rows = []
     for result in found:
         verdict = str(result.answer.verdict) + ", with assumptions" * bool(results.assumptions(result))
@@ -97,9 +81,9 @@ def _summary(found: Sequence[Result]) -> Document:
     return table("", [header[column] for column in used], ([row[column] for column in used] for row in rows))
 
 
-def _variables(analysis: Analysis) -> Document:
-    rows, size = [], analysis.dataset.size
-    for reading in analysis.dataset.readings(analysis.study.graph.measured):
+def _variables(report: Report) -> Document:
+    rows, size = [], report.check.size
+    for reading in report.readings:
         name, kind, tokens = reading_row(reading)
         gaps = sum(reading.gaps.values())
         rows.append((name, kind, Figures(f"{gaps:,}"), share(gaps, size), tokens))

@@ -17,7 +17,7 @@ from mgraph.present.blocks import (
     Heading,
     Items,
     Paragraph,
-    Table,
+    TableBlock,
 )
 
 WIDTH = 110
@@ -46,7 +46,7 @@ def _lines(block: Block) -> Iterator[str]:
         case Items(title, items):
             yield printable(title + ":")
             yield from (_wrapped(item, "  - ") for item in items)
-        case Table():
+        case TableBlock():
             yield from _table(block)
         case Equations():
             yield from _equations(block)
@@ -65,7 +65,7 @@ def _wrapped(text: str, lead: str = "") -> str:
     )
 
 
-def _table(table: Table) -> Iterator[str]:
+def _table(table: TableBlock) -> Iterator[str]:
     if table.title:
         yield printable(table.title + ":")
     rows = [list(map(printable, row)) for row in (table.header, *table.rows)]

@@ -2,48 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from mgraph.answer import Presented
 from mgraph.errors import MGraphError
 from mgraph.model.query import Query
+from mgraph.model.results import Simulated
 from mgraph.model.spec import Spec
-from mgraph.present.saving import saving
 from mgraph.simulate.model import random_model
 from mgraph.simulate.sampling import draw_table
-from mgraph.simulate.truth import Truth, true_answer
+from mgraph.simulate.truth import true_answer
 
 MAX_CELLS = 200_000_000
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Simulation(Presented):
-    data: pd.DataFrame
-    truths: tuple[Truth, ...]
-    inputs: tuple[str, ...] = ()
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the data as CSV, TSV (either may be gzipped) or Parquet, by the file's name."""
-        kind = Path(Path(path).name.lower().removesuffix(".gz")).suffix
-        with saving(path, self.inputs) as draft:
-            if Path(path).suffix.lower() == ".parquet":
-                mixed = [name for name, column in self.data.items() if column.dtype == object]
-                self.data.astype(dict.fromkeys(mixed, "string")).to_parquet(draft, index=False)
-            elif kind in ("", ".csv", ".tsv", ".txt"):
-                self.data.to_csv(draft, sep="\t" if kind == ".tsv" else ",", index=False, lineterminator="\n")
-            else:
-                raise MGraphError(f"{path}: simulated data are written as .csv, .tsv, .csv.gz or .parquet.")
-
-
 def simulate(
     spec: Spec, rows: int = 1000, seed: int = 0, queries: Iterable[Query] | None = None
-) -> Simulation:
+) -> Simulated:
     """The seed picks the model and the rows; the model does not depend on `rows`."""
     if rows < 1 or seed < 0:
         raise MGraphError(
@@ -58,4 +34,4 @@ def simulate(
             f"the limit of {MAX_CELLS:,} simulated values."
         )
     data = draw_table(model, rows, for_rows)
-    return Simulation(data, tuple(true_answer(model, query, data) for query in asked), (spec.origin,))
+    return Simulated(data, tuple(true_answer(model, query, data) for query in asked), (spec.origin,))

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from scipy.special import expit, ndtr, softmax
 
 from mgraph.errors import MGraphError
-from mgraph.estimate.sample import Floats
+from mgraph.estimate.arrays import Floats
 from mgraph.model.graph import Edge
 from mgraph.model.nodes import Indicator, Node, Pattern, Value, spell, spell_value
 from mgraph.model.query import Query
@@ -41,7 +41,7 @@ World: TypeAlias = dict[Source, Floats]
 
 
 @dataclass(frozen=True)
-class Mechanism:
+class StructuralEquation:
     scale: Scale
     offsets: Floats  # one per level after the first, or one
     # Per parent: a row for each of its levels, or one row of slopes; a column for each offset.
@@ -53,9 +53,9 @@ class Mechanism:
 
 
 @dataclass(frozen=True)
-class Model:
+class CausalModel:
     spec: Spec
-    mechanisms: Mapping[Source, Mechanism]  # causes first
+    mechanisms: Mapping[Source, StructuralEquation]  # causes first
 
     @cached_property
     def columns(self) -> list[str]:
@@ -139,7 +139,7 @@ def block_columns(spec: Spec, name: str) -> list[str]:
     return list(islice((column for column in numbered if column.casefold() not in taken), _BLOCK_WIDTH))
 
 
-def random_model(spec: Spec, queries: Iterable[Query], random: Generator) -> Model:
+def random_model(spec: Spec, queries: Iterable[Query], random: Generator) -> CausalModel:
     declared = scales_of(spec, queries)
     for name, rule in spec.applies.items():
         scale = declared[name]
@@ -149,14 +149,14 @@ def random_model(spec: Spec, queries: Iterable[Query], random: Generator) -> Mod
     scales: dict[Source, Scale] = {}
     for name, scale in declared.items():
         scales.update(dict.fromkeys(_sources(spec, name), scale))
-    mechanisms: dict[Source, Mechanism] = {}
+    mechanisms: dict[Source, StructuralEquation] = {}
     for node in TopologicalSorter(parents).static_order():
         scale = scales.setdefault(node, Levels(BINARY))
         mechanism = _random_mechanism(scale, {parent: scales[parent] for parent in parents[node]}, random)
         if isinstance(node, Indicator):
             mechanism = replace(mechanism, offsets=mechanism.offsets + _GAP_LOG_ODDS)
         mechanisms[node] = _obeying(spec, node, mechanism, scales)
-    return Model(spec, mechanisms)
+    return CausalModel(spec, mechanisms)
 
 
 def _sources(spec: Spec, node: Node) -> list[Source]:
@@ -188,7 +188,7 @@ def _parents(spec: Spec) -> dict[Source, list[Source]]:
     return parents
 
 
-def _random_mechanism(scale: Scale, parents: Mapping[Source, Scale], random: Generator) -> Mechanism:
+def _random_mechanism(scale: Scale, parents: Mapping[Source, Scale], random: Generator) -> StructuralEquation:
     """Every edge has a clear effect, and their sum is small enough to leave no stratum empty."""
     width = len(scale.levels) - 1 if isinstance(scale, Levels) else 1
     ordered = isinstance(scale, Levels) and scale.ordered
@@ -200,12 +200,16 @@ def _random_mechanism(scale: Scale, parents: Mapping[Source, Scale], random: Gen
         effects[parent] = np.outer(random.permutation(steps), sizes) * min(1, math.sqrt(2 / len(parents)))
     if isinstance(scale, Levels):
         offsets = np.linspace(1.5, -1.5, width) if ordered and width > 1 else random.uniform(-0.4, 0.4, width)
-        return Mechanism(scale, offsets, effects)
+        return StructuralEquation(scale, offsets, effects)
     shrink = 1 / math.sqrt(1 + sum(float(np.mean(effect**2)) for effect in effects.values()))
-    return Mechanism(scale, np.zeros(1), {node: shrink * effect for node, effect in effects.items()}, shrink)
+    return StructuralEquation(
+        scale, np.zeros(1), {node: shrink * effect for node, effect in effects.items()}, shrink
+    )
 
 
-def _obeying(spec: Spec, node: Source, mechanism: Mechanism, scales: Mapping[Source, Scale]) -> Mechanism:
+def _obeying(
+    spec: Spec, node: Source, mechanism: StructuralEquation, scales: Mapping[Source, Scale]
+) -> StructuralEquation:
     name = node.of if isinstance(node, Indicator) else node
     if not isinstance(name, str):
         return mechanism

@@ -13,11 +13,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from mgraph.errors import MGraphError
-from mgraph.estimate.data import bin_labels, level_index, level_numbers
-from mgraph.estimate.sample import Column, Floats
+from mgraph.estimate.arrays import Floats
+from mgraph.estimate.data.levels import Column, bin_labels, level_index, level_numbers
 from mgraph.model.expression import Arm
 from mgraph.model.nodes import Binned, Event, Node, Value, spell
-from mgraph.simulate.model import Model, Source, World, held_as
+from mgraph.simulate.model import CausalModel, Source, World, held_as
 from mgraph.simulate.scales import Levels, Numbers
 
 _POINTS = 2**17
@@ -27,7 +27,7 @@ class Population:
     """The `nodes` under the intervention `do`, among those whose continuous variables are as in `seen`."""
 
     def __init__(
-        self, model: Model, nodes: Iterable[Node], do: Sequence[Event], seen: Sequence[Event]
+        self, model: CausalModel, nodes: Iterable[Node], do: Sequence[Event], seen: Sequence[Event]
     ) -> None:
         self.model = model
         self.world: World = {}
@@ -97,11 +97,11 @@ class Population:
         return held
 
 
-def is_continuous(model: Model, node: Node) -> bool:
+def is_continuous(model: CausalModel, node: Node) -> bool:
     return not isinstance(node, Binned) and isinstance(model.mechanisms[node].scale, Numbers)
 
 
-def levels_of(model: Model, node: Node) -> tuple[Value, ...]:
+def levels_of(model: CausalModel, node: Node) -> tuple[Value, ...]:
     if isinstance(node, Binned):
         return bin_labels(model.spec.bins[node.of])
     scale = model.mechanisms[node].scale
@@ -110,11 +110,11 @@ def levels_of(model: Model, node: Node) -> tuple[Value, ...]:
     return scale.levels
 
 
-def position(model: Model, node: Node, value: Value | Arm) -> int:
+def position(model: CausalModel, node: Node, value: Value | Arm) -> int:
     return level_index(_column(model, node), value)
 
 
-def _column(model: Model, node: Node) -> Column:
+def _column(model: CausalModel, node: Node) -> Column:
     return Column(np.empty(0), levels_of(model, node), spell(node))
 
 

@@ -10,9 +10,9 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from mgraph.errors import MGraphError
-from mgraph.estimate.sample import Floats
+from mgraph.estimate.arrays import Floats
 from mgraph.model.nodes import Indicator
-from mgraph.simulate.model import Model, World
+from mgraph.simulate.model import CausalModel, World
 from mgraph.simulate.scales import Levels, Scale
 
 _STRATA = 4
@@ -21,7 +21,7 @@ _CLUSTER_SHARE = 0.15  # of each node's noise
 _OVERSAMPLING = 3
 
 
-def draw_table(model: Model, rows: int, random: Generator) -> pd.DataFrame:
+def draw_table(model: CausalModel, rows: int, random: Generator) -> pd.DataFrame:
     clusters = max(2 * _STRATA, rows // _CLUSTER_SIZE)
     shared = {}
     if model.spec.design.cluster and model.spec.design.cluster not in model.mechanisms:
@@ -33,7 +33,7 @@ def draw_table(model: Model, rows: int, random: Generator) -> pd.DataFrame:
     return pd.concat(batches, ignore_index=True)
 
 
-def _batch(model: Model, cluster: np.ndarray, shared: World, random: Generator) -> pd.DataFrame:
+def _batch(model: CausalModel, cluster: np.ndarray, shared: World, random: Generator) -> pd.DataFrame:
     """People from the population, each kept with the inverse of their weight as the probability."""
     world: World = {}
     for node in model.mechanisms:
@@ -59,7 +59,7 @@ def _batch(model: Model, cluster: np.ndarray, shared: World, random: Generator) 
     return table[random.random(len(table)) < weights.min() / weights]
 
 
-def _weights(model: Model, world: World, stratum: np.ndarray) -> Floats:
+def _weights(model: CausalModel, world: World, stratum: np.ndarray) -> Floats:
     """Weights that depend on the variables, so that ignoring them is wrong."""
     score = np.zeros(len(stratum))
     for name in model.columns[:5]:
@@ -71,7 +71,7 @@ def _weights(model: Model, world: World, stratum: np.ndarray) -> Floats:
     return ((1 + 2 * expit(score)) * (1 + stratum / _STRATA)).round(4)
 
 
-def _column(model: Model, name: str, world: World) -> pd.api.extensions.ExtensionArray | Floats:
+def _column(model: CausalModel, name: str, world: World) -> pd.api.extensions.ExtensionArray | Floats:
     values = np.where(world.get(Indicator(name), 0) == 1, np.nan, world[name])
     return _labelled(values, model.mechanisms[name].scale)
 

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from mgraph.estimate.sample import Floats
+from mgraph.estimate.arrays import Floats
 from mgraph.model.nodes import Event, Value
 from mgraph.model.query import Distribution, Effect, Mean, Query, Regression
 from mgraph.model.spec import Family, Spec

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, product
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from mgraph.errors import MGraphError
-from mgraph.estimate.contrasts import QUANTILES
-from mgraph.estimate.glm import INTERCEPT
-from mgraph.estimate.sample import Floats
+from mgraph.estimate.arrays import Floats
+from mgraph.model.estimate import INTERCEPT, QUANTILES
 from mgraph.model.expression import Arm
 from mgraph.model.nodes import Binned, Event, Node, Value, spell, variable_of
 from mgraph.model.query import Distribution, Effect, Mean, OddsRatio, Query, Regression
-from mgraph.simulate.model import Model
+from mgraph.model.results import TrueValue, Truth
+from mgraph.simulate.model import CausalModel
 from mgraph.simulate.population import Population, is_continuous, levels_of, position
 
 _MAX_CELLS = 4096
@@ -27,19 +27,7 @@ _MAX_CELLS = 4096
 Cells: TypeAlias = Iterator[tuple[dict[str, Value], float]]
 
 
-class TrueValue(NamedTuple):
-    at: Mapping[str, Value]
-    value: float | None
-
-
-class Truth(NamedTuple):
-    query: Query
-    rows: tuple[TrueValue, ...]
-    exact: bool
-    note: str = ""
-
-
-def true_answer(model: Model, query: Query, data: pd.DataFrame) -> Truth:
+def true_answer(model: CausalModel, query: Query, data: pd.DataFrame) -> Truth:
     """The `data` only choose the points of a curve over a continuous variable."""
     solver = _Solver(model, query, data)
     try:
@@ -51,7 +39,7 @@ def true_answer(model: Model, query: Query, data: pd.DataFrame) -> Truth:
 
 
 class _Solver:
-    def __init__(self, model: Model, query: Query, data: pd.DataFrame) -> None:
+    def __init__(self, model: CausalModel, query: Query, data: pd.DataFrame) -> None:
         self.model, self.query, self.data, self.exact = model, query, data, True
         self.population = lru_cache(16)(lambda do, seen: Population(model, chain(*query.target), do, seen))
 
@@ -154,7 +142,7 @@ class _Solver:
 
 
 def _best_fit(design: Floats, outcome: Floats, weights: Floats, logit: bool) -> Floats:
-    """Newton's method; its first step solves a linear model."""
+    """Newton's method, written apart from the estimators' so as to check them. One step solves a line."""
     fitted = np.zeros(design.shape[1])
     if not (len(design) and np.isfinite(design).all()) or np.linalg.matrix_rank(design) < len(fitted):
         return fitted + np.nan

@@ -7,12 +7,11 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mgraph.convert import declarable
 from mgraph.errors import MGraphError, suggestion
-from mgraph.estimate.data import ColumnProfile, profile
-from mgraph.estimate.data.names import fold
+from mgraph.estimate.data.profile import ColumnProfile, profile
+from mgraph.estimate.data.tokens import fold
 from mgraph.grammar.statements import MAX_VARIABLES
-from mgraph.model.nodes import Indicator, spell, spell_value
+from mgraph.model.nodes import Indicator, declarable, spell, spell_value
 from mgraph.present.blocks import share
 from mgraph.present.terminal import printable
 from mgraph.present.words import counted, reading_row

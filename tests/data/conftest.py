@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mgraph.estimate.data import open_dataset
+from mgraph.estimate.data.dataset import open_dataset
 from mgraph.estimate.data.sources import base
 from mgraph.grammar import parse_study
 
@@ -50,15 +50,15 @@ def moments():
     """For each cell of a sample, the sums that an estimate and its variance can depend on."""
 
     def of(sample, keys, y, centre=0.0):
-        units = sample.units
+        design = sample.design
         frame = pd.DataFrame({str(key): sample.columns[key].values for key in keys})
-        for name, ids in (("stratum", units.strata), ("cluster", units.clusters)):
+        for name, ids in (("stratum", design.strata), ("cluster", design.clusters)):
             frame[name] = 0 if ids is None else ids
         frame["gap"] = np.isnan(sample.columns[y].values)
         by = list(frame.columns)
         away = np.nan_to_num(sample.columns[y].values - centre)
-        w, q = units.weights, units.squares
-        sums = frame.assign(n=units.counts, w=w, wy=w * away, q=q, qy=q * away, qyy=q * away**2)
+        w, q = design.weights, design.squares
+        sums = frame.assign(n=design.counts, w=w, wy=w * away, q=q, qy=q * away, qyy=q * away**2)
         return sums.groupby(by, dropna=False).sum()
 
     return of

@@ -52,7 +52,7 @@ def test_collapsed_rows_have_the_sums_of_all_rows(dataset, agree, survey, tmp_pa
     counted, rows = dataset(STUDY + design, source), dataset(STUDY + design, survey)
     agree(counted, rows)
     agree(counted, rows, [Binned("Y"), "T"])
-    assert len(counted.collapsed(["T"], ["Y"]).units.weights) <= 2 * 3 * 6
+    assert len(counted.collapsed(["T"], ["Y"]).design.weights) <= 2 * 3 * 6
 
 
 @pytest.mark.parametrize("streamed", [False, True])
@@ -131,7 +131,7 @@ def test_all_queries_share_one_pass_over_the_columns_they_need(
     seen = Event(Indicator("Y"), 0)
     data.prepare([expectation("Y", [Event("T"), seen]), probability([Event("Group")], [Event("S")])])
     agree(data, rows, ["T"])
-    counts = [each.collapsed(["Group", "S"]).units.counts.tolist() for each in (data, rows)]
+    counts = [each.collapsed(["Group", "S"]).design.counts.tolist() for each in (data, rows)]
     assert counts[0] == counts[1]
     assert read == [{survey.columns.get_loc(name) for name in ("Group", "T", "Y", "S")}]
 
@@ -143,12 +143,12 @@ def test_odd_late_lines_are_counted_as_they_are_loaded(dataset, monkeypatch, lat
     monkeypatch.setattr(base, "HEAD", 1000)
     loaded = dataset("missing X", text, weights="W").collapsed(["X"])
     assert counted.columns["X"].levels == loaded.columns["X"].levels
-    assert counted.units.squares.tolist() == loaded.units.squares.tolist()
-    assert counted.units.squares[[0, -1]].tolist() == [200, 450]
+    assert counted.design.squares.tolist() == loaded.design.squares.tolist()
+    assert counted.design.squares[[0, -1]].tolist() == [200, 450]
 
 
 def test_counting_keeps_blank_lines_and_refuses_ragged_ones(dataset):
-    assert dataset("missing X", "X\n" + "a\n\n" * 50).collapsed(["X"]).units.counts.tolist() == [50, 50]
+    assert dataset("missing X", "X\n" + "a\n\n" * 50).collapsed(["X"]).design.counts.tolist() == [50, 50]
     with pytest.raises(DataError, match="line 102: ragged"):
         dataset("observed X", "X,Z\n" + "a,b\n" * 100 + "a\n").collapsed(["X"])
 

@@ -12,7 +12,8 @@ import pyreadstat
 import pytest
 
 from mgraph.errors import DataError
-from mgraph.estimate.data import data_hash, limits, profile
+from mgraph.estimate.data import limits
+from mgraph.estimate.data.profile import data_hash, profile
 
 STUDY = "Group -> Y; T -> Y; missing Group, Y"
 CLEAN = "Group,T,Y\na,0,1.5\nb c,1,\n,1,1200\n"
@@ -147,7 +148,7 @@ def test_a_faulty_row_is_refused_with_its_line(dataset, fault, before):
 def test_untidy_lines_lose_no_row_and_hide_no_fault(dataset, untidy, before, name):
     pack = gzip.compress if name.endswith("gz") else bytes
     contents = b"Group,T,Y\n" + b"a,1,2\n" * before + untidy + ODD_ROWS
-    assert dataset(STUDY, pack(contents), name).collapsed(["T"]).units.counts.sum() == before + 5
+    assert dataset(STUDY, pack(contents), name).collapsed(["T"]).design.counts.sum() == before + 5
     with pytest.raises(DataError, match=f"{name}, line {len(contents.splitlines()) + 1}: ragged"):
         dataset(STUDY, pack(contents + b"a,1\n"), name).collapsed(["T"])
 
@@ -236,7 +237,7 @@ def test_every_format_gives_the_same_sample(dataset, cells, survey, tmp_path, ki
     assert cells(data, "Group") == cells(expected, "Group")
     assert cells(data, "Y") == pytest.approx(cells(expected, "Y"))
     for found, wanted in zip(
-        *(vars(each.sample([]).units).values() for each in (data, expected)), strict=True
+        *(vars(each.sample([]).design).values() for each in (data, expected)), strict=True
     ):
         np.testing.assert_array_equal(found, wanted)
 
@@ -352,7 +353,8 @@ except KeyboardInterrupt:
 def test_reading_a_file_does_not_import_pandas(tmp_path):
     (tmp_path / "a.csv").write_text(CLEAN + "a,1,2\n" * 5000 + ",,\n")
     script = (
-        "import sys; from mgraph.estimate.data import open_dataset; from mgraph.grammar import parse_study\n"
+        "import sys; from mgraph.estimate.data.dataset import open_dataset\n"
+        "from mgraph.grammar import parse_study\n"
         f"data = open_dataset('a.csv', parse_study({STUDY!r}))\n"
         "data.collapsed(['T'], ['Y']); data.sample(['Y'])\n"
         "print(data.size, 'pandas' in sys.modules)"

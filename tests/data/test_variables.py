@@ -4,8 +4,7 @@ import pytest
 
 import mgraph
 from mgraph.errors import DataError
-from mgraph.estimate.data import level_index, level_numbers
-from mgraph.estimate.sample import Column
+from mgraph.estimate.data.levels import Column, level_index, level_numbers
 from mgraph.model.expression import Arm
 from mgraph.model.nodes import Binned, Indicator, Pattern
 
@@ -176,14 +175,14 @@ def test_clusters_are_text_and_nested_in_strata(dataset, either_way):
     columns = csv(
         X=[1] * 5, S=["a", "a", "a", "a", "b"], C=["1.1", "1.10", "7", "7.0", "7"], w=[0, 1, 2, 3, 4]
     )
-    units = dataset("observed X; design weights w, strata S, cluster C", columns).sample(["X"]).units
-    assert (units.clusters.tolist(), units.strata.tolist()) == ([0, 1, 2, 2, 3], [0, 0, 0, 0, 1])
-    assert units.squares.tolist() == [0, 1, 4, 9, 16]
+    design = dataset("observed X; design weights w, strata S, cluster C", columns).sample(["X"]).design
+    assert (design.clusters.tolist(), design.strata.tolist()) == ([0, 1, 2, 2, 3], [0, 0, 0, 0, 1])
+    assert design.squares.tolist() == [0, 1, 4, 9, 16]
 
 
 def test_long_identifiers_are_not_rounded(dataset):
     data = dataset("observed X", {"X": [1, 1], "C": [10**18, 10**18 + 1]}, cluster="C")
-    assert data.sample([]).units.clusters.tolist() == [0, 1]
+    assert data.sample([]).design.clusters.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,25 @@ def test_errors_are_the_jackknifes(source, query, gaps, levels, tolerance):
     np.testing.assert_allclose(found.table.se, reference, rtol=tolerance)
 
 
+SHIFTS = {
+    "means": ("order Z, T, Y; Z -> R_Y", "ATE(T -> Y)", {"Y": "Z"}, False),
+    "levels": ("order Z, T, Y; Z -> R_Y", "ATE(T -> Y)", {"Y": "Z"}, True),
+    "donors": ("T -> X -> Y; T -> Y; Y -> R_X", "linear(Y ~ X)", {"X": "Y"}, False),
+    "tilted law": ("X -> Y; X -> R_Y; Y -> R_X", "E[Y]", {"Y": "X", "X": "Y"}, True),
+}
+
+
+@pytest.mark.parametrize(("source", "query", "gaps", "levels"), SHIFTS.values(), ids=SHIFTS)
+def test_errors_along_delta_are_the_jackknifes(source, query, gaps, levels):
+    data, answer = hidden(*draw(levels=levels), gaps), mgraph.parse(source).recover(query)
+
+    def points(part, **design):
+        return [row.curve[0] for row in answer.sensitivity(part, [2], tipping=False, **design).rows]
+
+    reference = jackknife(lambda part: [point.estimate for point in points(part)], data)
+    np.testing.assert_allclose([point.se for point in points(data, cluster="site")], reference, rtol=0.05)
+
+
 @pytest.mark.parametrize(
     "learner", [None, (LinearRegression(), LogisticRegression())], ids=["GAM", "learner"]
 )
@@ -91,7 +110,7 @@ def test_a_model_with_many_terms_for_its_rows_does_not_hide_its_noise():
         data = pd.DataFrame(x, columns=names).assign(T=t, Y=x.sum(axis=1) + t + rng.normal(size=50))
         rows += answer.estimate(data).numbers.rows
     errors, stated = np.array([(row.estimate - 1, row.se) for row in rows]).T
-    assert 0.9 < np.sqrt(np.mean(stated**2) / np.mean(errors**2)) < 1.4
+    assert 0.95 < np.sqrt(np.mean(stated**2) / np.mean(errors**2)) < 1.4
 
 
 @pytest.mark.parametrize("family", ["linear", "logit"])
@@ -135,8 +154,9 @@ def adjusted(method, data):
         return (fit.predict(u.assign(t=1)) - fit.predict(u.assign(t=0))).mean()
     chance, means = sm.Logit(t, u).fit(disp=0).predict(u), []
     for own, weights in ((t == 0, 1 / (1 - chance)), (t == 1, 1 / chance)):
-        model = 0 * y if method == "weighting" else sm.Logit(y[own], u[own]).fit(disp=0).predict(u)
-        means.append(model.mean() + np.average((y - model)[own], weights=weights[own]))
+        model = sm.Logit(y[own], u[own]).fit(disp=0).predict(u)
+        augmented = (model + own * weights * (y - model)).mean()
+        means.append(np.average(y[own], weights=weights[own]) if method == "weighting" else augmented)
     return means[1] - means[0]
 
 

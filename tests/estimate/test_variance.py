@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import mgraph
-from mgraph.estimate.contrasts import Contrasts, Layout
-from mgraph.estimate.data import open_dataset
-from mgraph.estimate.exact import ExactRoute
-from mgraph.estimate.fitted import FittedRoute
+from mgraph.estimate.data.dataset import open_dataset
+from mgraph.estimate.estimands.base import estimand_class
+from mgraph.estimate.estimators.base import Evaluation
+from mgraph.estimate.estimators.one_step.estimator import OneStep
+from mgraph.estimate.estimators.tables.estimator import Tables
+from mgraph.estimate.formulas import nodes_of
+from mgraph.estimate.inference.intervals import PROBABILITY, figures
 from mgraph.estimate.options import Options
-from mgraph.estimate.parts import nodes_of
-from mgraph.estimate.sample import Units
-from mgraph.estimate.variance import Variance
 
 CASES = [
     ("X -> Y; X -> R_Y; Y -> R_X", "P(X, Y)"),
@@ -27,30 +27,35 @@ CASES = [
     ("T -> M -> Y; T <-> Y; M -> R_Y", "ATE(T -> Y)"),
     ("order Z, T, Y; Z -> R_T; T -> R_Y", "RR(T -> Y)"),
     ("order X, A, Y; dropout A, Y; X -> R_A; A -> R_Y", "E[Y]"),
+    ("X -> Y; X -> R_Y; Y -> R_X", "E[Y | X]"),
+    ("order Z, X, Y, A; A -> R_Y; Y -> R_Z", "ATE(X -> Y)"),
     ("X -> Y -> A -> R_Y", "linear(Y ~ X)"),
     ("X -> Y -> A -> R_Y", "logit(Y = 1 ~ X)"),
 ]
 
 
-@pytest.mark.parametrize("fitted", [False, True])
+@pytest.mark.parametrize("one_step", [False, True])
 @pytest.mark.parametrize(("source", "query"), CASES)
 @settings(max_examples=3)
 @given(seed=st.integers(0, 1000))
-def test_influence_is_the_derivative_in_a_rows_weight(source, query, fitted, seed):
+def test_influence_is_the_derivative_in_a_rows_weight(source, query, one_step, seed):
     answer = mgraph.parse(source).recover(query)
     population = Model(answer.spec, seed, binary=["T", "X"]).population()
     nodes = [*sum(answer.query.target, ()), *nodes_of(answer.expression)]
     sample = open_dataset(population, answer.spec, "w").sample(dict.fromkeys(nodes))
-    direction = sample.units.weights * np.random.default_rng(seed).normal(size=len(population))
+    direction = sample.design.weights * np.random.default_rng(seed).normal(size=len(population))
 
     def numbers(step):
-        moved = replace(sample, units=replace(sample.units, weights=sample.units.weights + step * direction))
-        route = FittedRoute(moved, Options()) if fitted else ExactRoute(moved)
-        return route, Contrasts(Layout(answer.query, moved, answer.spec), route).numbers(answer.expression)
+        design = replace(sample.design, weights=sample.design.weights + step * direction)
+        moved, query = replace(sample, design=design), answer.query
+        estimator = OneStep(moved, query.target, Options()) if one_step else Tables(moved)
+        return Evaluation(
+            estimand_class(query)(query, moved, answer.spec), answer.expression, estimator
+        ).value, design
 
-    route, found = numbers(0)
-    slopes = [(a.value - b.value) / 2e-6 for a, b in zip(numbers(1e-6)[1], numbers(-1e-6)[1], strict=True)]
-    np.testing.assert_allclose(route.influence(found) @ direction, slopes, atol=1e-6)
+    found, design = numbers(0)
+    slopes = (numbers(1e-6)[0].value - numbers(-1e-6)[0].value) / 2e-6
+    np.testing.assert_allclose(found.influence(design) @ direction, slopes, atol=1e-6)
 
 
 def survey(rows=400):
@@ -87,8 +92,8 @@ def test_a_stratum_of_one_cluster_is_reported_and_one_cluster_gives_no_interval(
     assert "no intervals" in single.warnings[0]
 
 
-@given(st.floats(0, 1), st.floats(0, 100))
+@given(st.floats(0, 1), st.floats(1e-12, 100))
 def test_an_interval_for_a_probability_stays_within_0_and_1(estimate, se):
-    low, high = Variance(Units(*np.ones((3, 500)))).interval(estimate, se, "logit")
+    _, _, low, high = figures(estimate, se, PROBABILITY, 499, cases=lambda: 500)
     assert 0 <= low <= estimate + 1e-12
     assert estimate - 1e-12 <= high <= 1

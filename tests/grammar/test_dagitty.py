@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mgraph
-from mgraph.convert import from_dagitty
+from mgraph import from_dagitty
 from mgraph.grammar import dagitty
 
 FROM_THE_WEB_PAGE = """\ufeffdag {\r

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 import mgraph
 from mgraph.present import as_html, render, rendered
-from mgraph.present.blocks import Paragraph, Table, decimals_for, rounded, share
+from mgraph.present.blocks import Paragraph, TableBlock, decimals_for, rounded, share
 from mgraph.present.mathml import mathml
 from mgraph.present.terminal import printable
 
@@ -50,7 +50,9 @@ def test_mathml_is_well_formed_and_says_what_the_text_says():
 
 def test_markdown_keeps_them_too(awkward):
     texts = [*awkward[1].columns, *awkward[1].iloc[:, 0].dropna().unique(), "R_a_b", "1. x", "- y", "`z`"]
-    markdown = rendered([Table("", ["name"], [[text] for text in texts]), *map(Paragraph, texts)], "markdown")
+    markdown = rendered(
+        [TableBlock("", ["name"], [[text] for text in texts]), *map(Paragraph, texts)], "markdown"
+    )
     page = Page(MarkdownIt().enable(["table", "strikethrough"]).render(markdown))
     assert [text for text in page.texts if text.strip()] == ["name", *map(printable, texts * 2)]
 

@@ -6,11 +6,11 @@ from confounded import World, assert_near, detail, estimate, warned
 from jackknife import jackknife
 from scipy.special import expit, softmax
 
-from mgraph.estimate.proxies.calibrate import honest_posterior
-from mgraph.estimate.proxies.columns import Source, coded, screen
-from mgraph.estimate.proxies.items import itemize
-from mgraph.estimate.proxies.problem import Problem
-from mgraph.estimate.proxies.resize import Spectrum
+from mgraph.estimate.estimators.proxies.calibrate import corrected_posterior
+from mgraph.estimate.estimators.proxies.cohort import Cohort
+from mgraph.estimate.estimators.proxies.columns import ProxyColumn, coded, screen
+from mgraph.estimate.estimators.proxies.items import itemize
+from mgraph.estimate.estimators.proxies.resize import Spectrum
 
 SHAPES = {
     "gaussian": None,
@@ -111,11 +111,12 @@ def test_the_posterior_from_a_few_coins_is_the_exact_one():
     natural = np.outer(np.r_[loadings, 4], grid)
     logs = np.column_stack([x, treated]) @ natural - np.logaddexp(0, natural).sum(0) - grid**2 / 2
     exact = softmax(logs, axis=1) @ grid
-    proxies = screen(x * 1.0, [Source(f"x{place}") for place in range(8)]).proxies
-    items, context = itemize(coded(x * 1.0, proxies), proxies), Problem.of_two_arms(treated).context
+    proxies = screen(x * 1.0, [ProxyColumn(f"x{place}") for place in range(8)])[0]
+    items, context = itemize(coded(x * 1.0, proxies), proxies), Cohort.of_two_arms(treated).context
     model = Spectrum(items, context, 1).factors(1).fitted(0.02, 100)
     plain, ours = (
-        1 - np.corrcoef(each.mean[0], exact)[0, 1] ** 2 for each in (model.posterior, honest_posterior(model))
+        1 - np.corrcoef(each.mean[0], exact)[0, 1] ** 2
+        for each in (model.posterior, corrected_posterior(model))
     )
     assert ours < min(0.002, plain / 2)
 

@@ -13,18 +13,19 @@ from scipy.special import expit, softmax
 from scipy.stats import bernoulli, norm, poisson
 
 from mgraph.estimate import principal_angle
-from mgraph.estimate.proxies.columns import Source, coded, screen
-from mgraph.estimate.proxies.completion import Objective, complete
-from mgraph.estimate.proxies.losses import losses_of
-from mgraph.estimate.proxies.matching import full_matching
-from mgraph.estimate.proxies.plug_in import ESTIMATORS, plug_in
-from mgraph.estimate.proxies.problem import Problem
+from mgraph.estimate.estimators.proxies.cohort import Cohort
+from mgraph.estimate.estimators.proxies.columns import ProxyColumn, coded, screen
+from mgraph.estimate.estimators.proxies.completion import Objective, complete
+from mgraph.estimate.estimators.proxies.losses import losses_of
+from mgraph.estimate.estimators.proxies.matching import full_matching
+from mgraph.estimate.estimators.proxies.paper import PAPER_METHODS, adjust
+from mgraph.estimate.inference.variance import Variance
 
 FAMILIES = ["gaussian", "binary", "count", "ordinal", "categorical"]
 
 
 def prepared(matrix, families):
-    proxies = screen(matrix, [Source(f"x{place}", family) for place, family in enumerate(families)]).proxies
+    proxies = screen(matrix, [ProxyColumn(f"x{place}", family) for place, family in enumerate(families)])[0]
     return coded(matrix, proxies), proxies
 
 
@@ -98,25 +99,33 @@ def test_full_matching_has_the_least_distance_of_all(ones, others, seed):
     assert distances[mine[:, None] == theirs].sum() == pytest.approx((covers * distances).sum((1, 2)).min())
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", PAPER_METHODS)
 def test_each_estimator_is_right_with_the_true_confounder_in_any_coordinates(name):
     world = World(rows=2500)
-    problem, outcome = Problem.of_two_arms(world.t), world.coin(world.index - 1 + world.t) * 1.0
-    means, mapped = (plug_in(name, problem, outcome, u.T) for u in (world.u, 3 + world.u @ [[2, 1], [-5, 3]]))
-    se = np.linalg.norm(means.influence(np.array([[-1, 1]])))
+    cohort, outcome = Cohort.of_two_arms(world.t), world.coin(world.index - 1 + world.t) * 1.0
+    means, mapped = (adjust(name, cohort, outcome, u.T) for u in (world.u, 3 + world.u @ [[2, 1], [-5, 3]]))
+    effect = means.value.take([1]) - means.value.take([0])
+    (se,) = Variance(cohort.weighting.source).errors(effect)
     assert 0.015 < se < 0.04
-    assert abs(np.diff(means.values)[0] - (expit(world.index) - expit(world.index - 1)).mean()) < 3 * se
-    assert mapped.values == pytest.approx(means.values, abs=1e-3)
+    assert abs(effect.value[0] - (expit(world.index) - expit(world.index - 1)).mean()) < 3 * se
+    assert mapped.value.value == pytest.approx(means.value.value, abs=1e-3)
 
 
 @pytest.mark.parametrize("name", ["linear", "logistic", "weighting"])
-def test_an_influence_is_the_derivative_in_a_rows_weight(name):
+def test_an_influence_is_the_derivative_in_a_rows_weight(name, monkeypatch):
+    monkeypatch.setattr("mgraph.estimate.inference.small_samples.MAX_LEVERAGE", 0)
     world = World(rows=300)
-    outcome = world.coin(world.index + world.t) * 1.0
-    problem = Problem.of_two_arms(world.t)
-    nudged = replace(problem, weights=1 + 1e-4 * (np.arange(300) == 7))
-    means, moved = (plug_in(name, each, outcome, world.u.T) for each in (problem, nudged))
-    assert (moved.values - means.values) / 1e-4 == pytest.approx(means.influence(np.eye(2))[:, 7], rel=1e-3)
+    outcome, cohort = world.coin(world.index + world.t) * 1.0, Cohort.of_two_arms(world.t)
+    nudged = replace(cohort, weighting=cohort.weighting + 1e-4 * (np.arange(300) == 7))
+    means, moved = (adjust(name, each, outcome, world.u.T).value for each in (cohort, nudged))
+    influence = means.influence(cohort.weighting.source)[:, 7]
+    assert (moved.value - means.value) / 1e-4 == pytest.approx(influence, rel=1e-3)
+
+
+def test_no_method_gives_a_number_when_a_covariate_is_the_treatment():
+    world = World(rows=500)
+    result = estimate(world.frame(Z=world.t), "; Z -> {T, Y}", method="all")
+    assert {value for _, value, *_ in detail(result, "methods").rows} == {None}
 
 
 def test_all_methods_side_by_side_agree_when_the_proxies_are_many():
@@ -124,7 +133,10 @@ def test_all_methods_side_by_side_agree_when_the_proxies_are_many():
     result = estimate(world.frame(), method="all")
     oracle = np.linalg.lstsq(np.column_stack([world.t, np.ones(800), world.u]), world.y)[0][0]
     rows = detail(result, "methods").rows
-    assert [name for name, *_ in rows] == ["calibrated", *(name for name in ESTIMATORS if name != "logistic")]
+    assert [name for name, *_ in rows] == [
+        "calibrated",
+        *(name for name in PAPER_METHODS if name != "logistic"),
+    ]
     assert all(abs(value - oracle) < 0.25 for _, value, *_ in rows)
     assert result.table.estimate[0] == rows[0][1]
 

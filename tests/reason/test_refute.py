@@ -18,9 +18,9 @@ from mgraph.reason.problem import Problem
 from mgraph.reason.prove.proof import Attempt
 from mgraph.reason.refute import refute
 from mgraph.reason.refute.budget import Budget
+from mgraph.reason.refute.equivalence import find_equivalent_models
 from mgraph.reason.refute.setting import Setting
 from mgraph.reason.refute.trial import fault
-from mgraph.reason.refute.twins import find_twins
 from mgraph.reason.refute.witness import build_witness
 
 studies = st.integers(0, 10**6).map(lambda seed: random_study(Random(seed)))
@@ -104,7 +104,7 @@ def test_a_witness_differs_on_the_contrast_that_was_asked_for(query):
         ("X -> Y; X -> R_Y; R_X -> R_Y", "P(X, Y)"),
     ],
 )
-def test_a_recoverable_query_has_no_twins_though_its_neighbours_do(text, query):
+def test_a_recoverable_query_has_no_witness_though_its_neighbours_do(text, query):
     setting = Setting(problem_of(text, query))
     assert fault(setting.shape(setting.edges), Budget(10**6)) is None
 
@@ -143,7 +143,7 @@ def test_a_witness_obeys_what_the_file_states(text, query):
 
 
 def test_a_skipped_question_gives_its_condition_away():
-    """Wage exists just where Job is "yes", so a self-masked Job has no twins."""
+    """Wage exists just where Job is "yes", so a self-masked Job has no witness."""
     assert refute(problem_of('applies Wage if Job = "yes"; Job -> {Wage, R_Job}', 'P(Job = "yes")')) is None
 
 
@@ -264,7 +264,7 @@ def test_prover_and_refuter_never_both_succeed(study, random):
 def test_a_no_depends_on_neither_names_nor_order_nor_the_cache(study, random):
     text, query = study
     first = refute(problem_of(text, query))
-    find_twins.cache_clear()
+    find_equivalent_models.cache_clear()
     renaming = dict(zip("ABCD", random.sample("WXYZ", 4), strict=True))
 
     def renamed(source):

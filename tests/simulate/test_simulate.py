@@ -126,7 +126,7 @@ def test_saved_data_give_back_the_truth(tmp_path, name):
         Z -> {`a b`, Y}; `a b` -> {Y, R_Y}; Y -> `R_c`; categorical Z: 1, 2, "NA"; missing Z
         query P(Y | Z); query ATE(`a b` -> Y)
     """)
-    simulation = simulate(study.spec, 20_000)
+    simulation = study.simulate(20_000)
     simulation.save(tmp_path / name)
     for truth, result in zip(simulation.truths, study.estimate(tmp_path / name), strict=True):
         for true, row in zip(truth.rows, result.numbers.rows, strict=True):

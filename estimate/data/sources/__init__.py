@@ -13,14 +13,12 @@ from typing import Any
 from mgraph.errors import DataError
 from mgraph.estimate.data.sources.base import Source
 
+_UNREAD = [".rds", ".rda", ".rdata", ".zip", ".json", ".jsonl", ".pkl", ".feather", ".bz2", ".xz"]
 _FORMATS = {
-    ".parquet": "parquet",
-    ".pq": "parquet",
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
     **dict.fromkeys([".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt"], "statistical"),
-    **dict.fromkeys(
-        [".rds", ".rda", ".rdata", ".zip", ".json", ".jsonl", ".pkl", ".feather", ".bz2", ".xz"], "other"
-    ),
+    **dict.fromkeys(_UNREAD, "other"),
 }
 
 
@@ -47,9 +45,8 @@ def open_source(data: Any, wanted: Sequence[str] = ()) -> Source:
             return ArrowTable(pa.table(data))
         except pa.ArrowException as error:
             raise DataError(f"The data frame has a column of a type that cannot be read: {error}") from None
-    raise DataError(
-        f"The data must be a path or a pandas, Polars, Arrow or Dask frame, not {type(data).__name__}."
-    )
+    kind = type(data).__name__
+    raise DataError(f"The data must be a path or a pandas, Polars, Arrow or Dask frame, not {kind}.")
 
 
 def paths_of(name: str) -> list[Path]:
@@ -110,7 +107,5 @@ def _open_files(name: str, wanted: Sequence[str]) -> Source:
         from mgraph.estimate.data.sources.statistical import StatisticalFile
 
         return StatisticalFile(paths[0])
-    raise DataError(
-        f"{origin}: {paths[0].suffix} files are not read. Save the data as "
-        "CSV, Parquet, Excel, Stata, SPSS or SAS."
-    )
+    advice = "Save the data as CSV, Parquet, Excel, Stata, SPSS or SAS."
+    raise DataError(f"{origin}: {paths[0].suffix} files are not read. {advice}")

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from mgraph.estimate.arrays import Floats, Indices
 from mgraph.estimate.data.sources.base import Loaded
-from mgraph.estimate.data.table import Cells, Indices, in_use, word_of
-from mgraph.estimate.sample import Floats
+from mgraph.estimate.data.table import Cells, in_use, word_of
 
 
 class ArrowTable(Loaded):
@@ -36,9 +36,8 @@ class ArrowTable(Loaded):
 
 def cells_of(array: pa.ChunkedArray, verbatim: bool = False) -> Cells:
     kind = array.type
-    if not verbatim and (
-        pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
-    ):
+    numeric = pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+    if numeric and not verbatim:
         return Cells(floats(array))
     if array.null_count == len(array):
         return Cells.of_words([], np.full(len(array), -1))

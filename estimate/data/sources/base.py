@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mgraph.estimate.arrays import Indices
 from mgraph.estimate.data import tokens
-from mgraph.estimate.data.table import Cells, Indices, Table
+from mgraph.estimate.data.table import Cells, Table
 
 HEAD = 4096  # rows that are looked at before a pass is planned
 

@@ -40,10 +40,8 @@ class DaskFrame(Queried):
     def count(self, counting: Counting, columns: Collection[int]) -> pa.Table:
         parts = self._query_partitions(counting.query(), columns)
         while len(parts) > 1:
-            parts = [
-                dask.delayed(_merged)(counting, *parts[i : i + _FAN_IN])
-                for i in range(0, len(parts), _FAN_IN)
-            ]
+            groups = (parts[i : i + _FAN_IN] for i in range(0, len(parts), _FAN_IN))
+            parts = [dask.delayed(_merged)(counting, *group) for group in groups]
         with progress("Counting rows"):
             return parts[0].compute()
 
@@ -55,9 +53,7 @@ class DaskFrame(Queried):
 
 
 def _query_partition(query: str, part: pd.DataFrame, numeric: dict[int, bool]) -> pa.Table:
-    arrays = {
-        f"c{i}": _array(part.iloc[:, k], is_numeric) for k, (i, is_numeric) in enumerate(numeric.items())
-    }
+    arrays = {f"c{i}": _array(part.iloc[:, k], numeric[i]) for k, i in enumerate(numeric)}
     return _query(query, pa.table(arrays))
 
 

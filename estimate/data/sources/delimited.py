@@ -142,9 +142,8 @@ class DelimitedFiles(Files):
                 yield start, record
                 start, size = skip + records.line_num + 1, 0
         except csv.Error:
-            raise DataError(
-                f"{path}, line {start}: {_UNCLOSED}, or stands undoubled inside a quoted cell."
-            ) from None
+            cause = f"{_UNCLOSED}, or stands undoubled inside a quoted cell"
+            raise DataError(f"{path}, line {start}: {cause}.") from None
         finally:
             csv.field_size_limit(previous_limit)
 
@@ -155,10 +154,8 @@ class DelimitedFiles(Files):
             for line, record in self._records(path, self._layouts[path].above_data, strict=True):
                 if 0 < len(record) < width or any(record[width:]):
                     amount = "more" if len(record) > width else f"only {len(record)}"
-                    raise DataError(
-                        f"{path}, line {line}: ragged row: the header has {width} fields, "
-                        f"and this row has {amount}."
-                    )
+                    cause = f"the header has {width} fields, and this row has {amount}"
+                    raise DataError(f"{path}, line {line}: ragged row: {cause}.")
 
     def _layout(self, path: Path, wanted: Sequence[str]) -> _Layout:
         top = list(islice(self._records(path), limits.TITLE_ROWS + 1))
@@ -186,18 +183,14 @@ class DelimitedFiles(Files):
         rows = tail.rstrip(b"\r\n")
         if len(rows) - max(rows.rfind(b"\n"), rows.rfind(b"\r")) > limits.LINE_BYTES:
             self._check_rows(path)
-        lines = tail[-(2**16) :].decode(errors="replace").splitlines()[1:]
-        refuse_totals(
-            str(path), [[cell.strip('"') for cell in line.split(self._delimiter)] for line in lines[-200:]]
-        )
+        lines = tail[-(2**16) :].decode(errors="replace").splitlines()[1:][-200:]
+        refuse_totals(str(path), [[c.strip('"') for c in line.split(self._delimiter)] for line in lines])
 
     def _scan(self, layout: _Layout, paths: Iterable[Path]) -> str:
         order: Sequence[int] = range(len(self.header))
         if layout.header != self.header:  # match its columns to the first file's by name
-            ours, theirs = (
-                sorted(order, key=lambda i: (fold(names[i]), names[i]))
-                for names in (self.header, layout.header)
-            )
+            keys = ([(fold(name), name) for name in names] for names in (self.header, layout.header))
+            ours, theirs = (sorted(order, key=each.__getitem__) for each in keys)
             order = [position for _, position in sorted(zip(theirs, ours, strict=True))]
         files = literals(glob.escape(str(self._copies.get(path, path))) for path in paths)
         compression = "gzip" if layout.gzipped and not self._copies else "none"

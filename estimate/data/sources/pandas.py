@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from mgraph.estimate.arrays import Indices
 from mgraph.estimate.data.sources.base import Loaded
-from mgraph.estimate.data.table import Cells, Indices, word_of
+from mgraph.estimate.data.table import Cells, word_of
 
 
 class PandasFrame(Loaded):
@@ -32,9 +33,8 @@ class PandasFrame(Loaded):
             series = self._frame.iloc[:, position]
         dtype = series.dtype
         if dtype.kind in "fiu" and not verbatim:
-            numbers = (
-                series.to_numpy() if isinstance(dtype, np.dtype) else series.to_numpy(float, na_value=np.nan)
-            )
+            plain = isinstance(dtype, np.dtype)  # and so has no NA to replace, which would copy it
+            numbers = series.to_numpy() if plain else series.to_numpy(float, na_value=np.nan)
             return Cells(np.ascontiguousarray(numbers[rows], dtype=float))
         categorical = isinstance(dtype, pd.CategoricalDtype)
         array = series.array[rows]

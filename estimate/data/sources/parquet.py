@@ -30,10 +30,8 @@ class ParquetFiles(Files):
         stored = self._stored_names(files)
         # DuckDB renames a column whose name is taken, which would hide a duplicate header.
         if len(stored) == len(self.header):
-            self.header = [
-                old if new.startswith(old + "_") else new
-                for old, new in zip(stored, self.header, strict=True)
-            ]
+            pairs = zip(stored, self.header, strict=True)
+            self.header = [old if new.startswith(old + "_") else new for old, new in pairs]
 
     def scan(self) -> str:
         columns = [f"{self._column_sql(i)} AS c{i}" for i in range(len(self.header))]

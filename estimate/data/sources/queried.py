@@ -56,9 +56,8 @@ class Head(ArrowTable):
         size = self._source.column_batch
         start = position - position % size
         if start not in self._batches:
-            self._batches[start] = self._source.first_rows(
-                self._limit, range(len(self.header))[start : start + size]
-            )
+            columns = range(len(self.header))[start : start + size]
+            self._batches[start] = self._source.first_rows(self._limit, columns)
         return self._batches[start].column(position - start)
 
     def place(self, row: int) -> str:
@@ -102,14 +101,11 @@ class Queried(Streamed):
         def run(scan: Scan) -> _Results:
             counting = Counting(scan, tallies, weights)
             result = self.count(counting, scan.columns)
-            limits.enforce(
-                self.origin, result.num_rows, limits.CELLS, "or more combinations of values to count"
-            )
+            what = "or more combinations of values to count"
+            limits.enforce(self.origin, result.num_rows, limits.CELLS, what)
             tables = counting.tables(self.origin, result, partial(self._locate, scan.columns))
-            return [
-                (table, [*tally.summed, *filter(None, [weights])])
-                for table, tally in zip(tables, tallies, strict=True)
-            ]
+            parsed = ([*tally.summed, *filter(None, [weights])] for tally in tallies)
+            return list(zip(tables, parsed, strict=True))
 
         return self._run_pass(request, run)
 
@@ -121,9 +117,7 @@ class Queried(Streamed):
         width = max(len(scan.positions), 1)
         query = f"{rows_query(scan)} LIMIT {limit or limits.VALUES // width + 1}"
         result = self.fetch(query, scan.columns)
-        limits.enforce(
-            self.origin, result.num_rows * width, limits.VALUES, "or more values to hold in memory"
-        )
+        limits.enforce(self.origin, len(result) * width, limits.VALUES, "or more values to hold in memory")
         return [(rows_table(self.origin, scan, result, self.place), scan.positions)]
 
     def _run_pass(self, request: Request, run: Callable[[Scan], _Results], whole: bool = True) -> list[Table]:
@@ -191,9 +185,8 @@ class Files(Queried):
             with progress(f"Reading {self.origin}", self._share_done):
                 return self._run_interruptibly(query)
         except (duckdb.OutOfMemoryException, MemoryError):
-            raise DataError(
-                f"{self.origin}: the columns that the queries need do not fit in memory."
-            ) from None
+            cause = "the columns that the queries need do not fit in memory"
+            raise DataError(f"{self.origin}: {cause}.") from None
         except duckdb.Error as error:
             raise Unreadable(f"{self.origin} cannot be read: {str(error).splitlines()[0]}") from None
 

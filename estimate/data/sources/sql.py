@@ -8,16 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from string import digits
 
 import numpy as np
 import pyarrow as pa
 
 from mgraph.estimate.data import limits, tokens
 from mgraph.estimate.data.doubts import CUSTOMARY
+from mgraph.estimate.data.sample import SurveyDesign
 from mgraph.estimate.data.sources.arrow import cells_of, floats, taken
 from mgraph.estimate.data.sources.base import Summed, Tally
 from mgraph.estimate.data.table import Cells, Spread, Table
-from mgraph.estimate.sample import Units
 
 _WEIGHT = Summed(0.0, within=(0.0, np.inf))
 
@@ -84,9 +85,8 @@ def rows_query(scan: Scan) -> str:
         f"x{i}, if(isfinite(x{i}) AND NOT {_false_number(i)}, NULL, c{i}) AS c{i}" if i in parsed else f"c{i}"
         for i in used
     ]
-    return (
-        f"SELECT {', '.join(['empty::DOUBLE AS empty', *outer])} FROM (SELECT {', '.join(inner)} FROM scan)"
-    )
+    selected = ", ".join(["empty::DOUBLE AS empty", *outer])
+    return f"SELECT {selected} FROM (SELECT {', '.join(inner)} FROM scan)"
 
 
 def rows_table(origin: str, scan: Scan, result: pa.Table, place: Callable[[int], str]) -> Table:
@@ -126,9 +126,8 @@ class Counting:
         self.keys = list(dict.fromkeys(key for keys in self._sets for key in keys))
         self._empty = f"({scan.empty()})::TINYINT"
         # If the tested columns are all grouping keys, test each group for emptiness instead of each row.
-        self._test_groups = bool(scan.empty_test) and all(
-            f"c{i}" in keys for i in scan.empty_test for keys in self._sets
-        )
+        tested = {f"c{i}" for i in scan.empty_test}
+        self._test_groups = bool(tested) and all(map(tested.issubset, self._sets))
 
     def query(self) -> str:
         w = "1" if self._weights is None else f"coalesce(y{self._scan.positions[self._weights]}, 1)"
@@ -140,10 +139,9 @@ class Counting:
             terms |= {} if self._weights is None else {f"b{i}": f"{w} * {deviation}"}
             extremes += [f"min(y{i}) AS low{i}", f"max(y{i}) AS high{i}"]
         sums = [f"sum({term})::DOUBLE AS {name}" for name, term in terms.items()] + extremes
-        keys = ", ".join(
-            f"{self._empty} AS empty" if key == "empty" and self._test_groups else key for key in self.keys
-        )
-        sets = [[key for key in keys if key != "empty" or not self._test_groups] for keys in self._sets]
+        shown = {"empty": f"{self._empty} AS empty"} if self._test_groups else {}
+        keys = ", ".join(shown.get(key, key) for key in self.keys)
+        sets = [[key for key in keys if key not in shown] for keys in self._sets]
         # A constant column in each grouping set tells which tally a result row belongs to.
         tags = [f"t{k}" for k in range(len(sets))] if len(sets) > 1 else []
         rows = self._rows(*(f"{k}::SMALLINT AS {tag}" for k, tag in enumerate(tags)))
@@ -155,9 +153,7 @@ class Counting:
         """Returns the query that merges several results of `query`, concatenated as `scan`."""
         keys = [*self.keys, "tally"]
         functions = {"low": "min", "high": "max"}
-        sums = [
-            f"{functions.get(c.rstrip('0123456789'), 'sum')}({c}) AS {c}" for c in columns if c not in keys
-        ]
+        sums = [f"{functions.get(c.rstrip(digits), 'sum')}({c}) AS {c}" for c in columns if c not in keys]
         return f"SELECT {', '.join(keys + sums)} FROM scan GROUP BY ALL"
 
     def tables(self, origin: str, result: pa.Table, locate: Callable[[str], str]) -> list[Table]:
@@ -188,9 +184,8 @@ class Counting:
         third = ["*", *(f"if(y{i} IS NULL, coalesce(c{i}::VARCHAR, ''), NULL) AS k{i}" for i in self._parsed)]
         for i, how in self._parsed.items():
             if how.edges:
-                third.append(
-                    " + ".join(f"(y{i} >= {literal(edge)})::INT" for edge in how.edges) + f" AS band{i}"
-                )
+                passed = (f"(y{i} >= {literal(edge)})::INT" for edge in how.edges)
+                third.append(f"{' + '.join(passed)} AS band{i}")
         rows = "scan"
         for columns in (first, second, third):
             rows = f"(SELECT {', '.join(columns)} FROM {rows})"
@@ -198,21 +193,19 @@ class Counting:
 
     def _table(self, origin: str, tally: Tally, rows: pa.Table, locate: Callable[[str], str]) -> Table:
         positions = self._scan.positions
-        counts = floats(rows["n"])
         weighted = self._weights is not None
-        units = (
-            Units(floats(rows["w"]), floats(rows["q"]), counts) if weighted else Units(counts, counts, counts)
-        )
+        weights, squares, counts = (floats(rows[name]) for name in ("wqn" if weighted else "nnn"))
+        design = SurveyDesign(weights, squares, counts)
         numbers, spreads = {}, {}
         for name, how in tally.summed.items():
             i = positions[name]
             total, second, low, high = (floats(rows[f"{part}{i}"]) for part in ("a", "s", "low", "high"))
             first = floats(rows[f"b{i}"]) if weighted else total
-            shift = np.divide(total, units.weights, out=np.zeros(len(total)), where=units.weights > 0)
+            shift = np.divide(total, design.weights, out=np.zeros(len(total)), where=design.weights > 0)
             numbers[name] = np.clip(how.centre + shift, low, high)
             varies = high > low
-            second = np.where(varies, second - shift * (2 * first - shift * units.squares), 0)
-            spreads[name] = Spread(np.where(varies, first - shift * units.squares, 0), second, low, high)
+            second = np.where(varies, second - shift * (2 * first - shift * design.squares), 0)
+            spreads[name] = Spread(np.where(varies, first - shift * design.squares, 0), second, low, high)
 
         def cells(name: str, verbatim: bool = False) -> Cells:
             if name in tally.keys:
@@ -231,7 +224,7 @@ class Counting:
             numbered = f"(SELECT *, row_number() OVER () - 1 AS i FROM {self._rows()})"
             return locate(f"SELECT min(i) FILTER ({match}) AS first, count(*) AS n FROM {numbered}")
 
-        return Table(origin, rows.num_rows, cells, place, units=units, spreads=spreads)
+        return Table(origin, rows.num_rows, cells, place, design=design, spreads=spreads)
 
 
 def _summable(x: str, how: Summed) -> str:

@@ -11,9 +11,10 @@ import numpy as np
 import pyreadstat
 
 from mgraph.errors import DataError
+from mgraph.estimate.arrays import Indices
 from mgraph.estimate.data import limits
 from mgraph.estimate.data.sources.base import Loaded, Request
-from mgraph.estimate.data.table import Cells, Indices, Table
+from mgraph.estimate.data.table import Cells, Table
 from mgraph.model.nodes import spell_value
 from mgraph.progress import progress
 
@@ -63,9 +64,8 @@ class StatisticalFile(Loaded):
         names = {self.header[i]: i for i in positions if i not in self._columns}
         if not names:
             return
-        limits.enforce(
-            self.origin, self._declared_rows * len(names), limits.VALUES // 4, "values to hold in memory"
-        )
+        size = self._declared_rows * len(names)
+        limits.enforce(self.origin, size, limits.VALUES // 4, "values to hold in memory")
         options = {} if self._path.suffix.lower() in (".xpt", ".por") else {"user_missing": True}
         columns, meta = self._read(self._reader, self._path, usecols=list(names), **options)
         for name, position in names.items():

@@ -17,10 +17,11 @@ from python_calamine import (
 )
 
 from mgraph.errors import DataError, suggestion
+from mgraph.estimate.arrays import Indices
 from mgraph.estimate.data import limits
 from mgraph.estimate.data.names import header_row, refuse_totals
 from mgraph.estimate.data.sources.base import Loaded
-from mgraph.estimate.data.table import Cells, Indices
+from mgraph.estimate.data.table import Cells
 from mgraph.estimate.data.tokens import fold
 from mgraph.model.nodes import spell_value
 from mgraph.progress import progress
@@ -55,9 +56,7 @@ class Workbook(Loaded):
     def column(self, position: int, rows: slice | Indices, verbatim: bool) -> Cells:
         chosen = self._rows[rows] if isinstance(rows, slice) else [self._rows[i] for i in rows]
         cells = (row[position] for row in chosen)
-        return Cells.of_objects(
-            [cell.value if isinstance(cell, CellError) else cell for cell in cells], verbatim
-        )
+        return Cells.of_objects([c.value if isinstance(c, CellError) else c for c in cells], verbatim)
 
 
 def _check_size(path: Path) -> None:

@@ -5,40 +5,35 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mgraph.errors import MGraphError
 from mgraph.model.graph import Edge
+from mgraph.model.results import Decided
 from mgraph.model.spec import Spec
 from mgraph.present.blocks import Document, Paragraph, Picture
 from mgraph.present.pictures.canvas import inline_svg
 from mgraph.present.pictures.graph import graph_picture
 from mgraph.present.saving import saving
 
-if TYPE_CHECKING:
-    from mgraph import Study
-    from mgraph.answer import Answer
 
-
-def draw(study: Study, path: str | os.PathLike[str] | None = None, effort: int = 1) -> bytes:
+def draw(spec: Spec, answers: Iterable[Decided], path: str | os.PathLike[str] | None = None) -> bytes:
     """The graph with its queries' culprits in red, as SVG; or saved at `path` as SVG, PNG or PDF."""
-    answers = study.answers(effort=effort)
     if path is None:
-        return graph_picture(study.spec, culprit_edges(answers))
-    with saving(path, [study.spec.origin]) as draft:
+        return graph_picture(spec, culprit_edges(answers))
+    with saving(path, [spec.origin]) as draft:
         if (form := Path(path).suffix.lower()[1:]) not in ("svg", "png", "pdf"):
             raise MGraphError(
                 f"{path}: a picture's name ends in .svg, .png or .pdf. For DOT, see `mgraph export`."
             )
-        draft.write_bytes(picture := graph_picture(study.spec, culprit_edges(answers), form))
+        draft.write_bytes(picture := graph_picture(spec, culprit_edges(answers), form))
     return picture
 
 
-def culprit_edges(answers: Iterable[Answer]) -> set[Edge]:
+def culprit_edges(answers: Iterable[Decided]) -> set[Edge]:
     return {edge for answer in answers if answer.culprit for edge in answer.culprit.edges}
 
 
-def graph_block(spec: Spec, answers: Iterable[Answer] = ()) -> Document:
+def graph_block(spec: Spec, answers: Iterable[Decided] = ()) -> Document:
     caption = "The graph. An arrow is a possible direct cause; R_X is 1 where X is missing."
     try:
         return [Picture(inline_svg(graph_picture(spec, culprit_edges(answers))), caption)]

@@ -17,10 +17,9 @@ from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 from rich.cells import cell_len
 
-from mgraph.convert import NodeKind, kind_of, plain_name
 from mgraph.errors import MGraphError
-from mgraph.model.graph import Edge
-from mgraph.model.nodes import Node
+from mgraph.model.graph import Edge, NodeKind, kind_of
+from mgraph.model.nodes import Node, plain_name
 from mgraph.model.spec import Spec
 from mgraph.present.pictures import canvas
 from mgraph.present.pictures.canvas import AMBER, BLUE, GREY, INK, PALE_AMBER, PALE_BLUE, RED

@@ -7,8 +7,7 @@ from collections.abc import Collection
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
-from mgraph.convert import kind_of
-from mgraph.model.graph import Edge, Graph
+from mgraph.model.graph import Edge, Graph, kind_of
 from mgraph.model.nodes import Node
 
 _FEW_EDGES = 24  # up to here each is drawn

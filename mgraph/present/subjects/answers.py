@@ -9,19 +9,19 @@ from mgraph.model.derivation import Derivation, Verdict
 from mgraph.model.graph import Graph
 from mgraph.model.nodes import Event, spell, spell_all
 from mgraph.model.query import OddsRatio, Regression
+from mgraph.model.results import Decided
 from mgraph.present.blocks import Document, Equation, Equations, Heading, Paragraph, items
 from mgraph.present.words import in_words, sentence
 
 if TYPE_CHECKING:
     from sympy import Expr
 
-    from mgraph.answer import Answer
     from mgraph.present.records import Record
 
 _ASSOCIATION = "This is an association, not a causal effect."
 
 
-def document(answer: Answer, pictures: bool = False) -> Document:
+def document(answer: Decided, pictures: bool = False) -> Document:
     blocks = opening(answer, answer.assumptions)
     if (derivation := answer.derivation) is None:
         if pictures and answer.verdict is Verdict.NOT_RECOVERABLE:
@@ -32,18 +32,18 @@ def document(answer: Answer, pictures: bool = False) -> Document:
     return blocks + proof(answer, derivation) + usual_methods(answer)
 
 
-def records(answer: Answer) -> list[Record]:
+def records(answer: Decided) -> list[Record]:
     methods = [method._asdict() for method in answer.methods]
     return [record(answer, answer.derivation, answer.assumptions) | {"methods": methods}]
 
 
-def usual_methods(answer: Answer) -> Document:
+def usual_methods(answer: Decided) -> Document:
     if not answer.spec.graph.missing:
         return []
     return items("The usual methods", answer.methods)
 
 
-def opening(answer: Answer, assumptions: Iterable[str]) -> Document:
+def opening(answer: Decided, assumptions: Iterable[str]) -> Document:
     verdict = f"Verdict: {answer.verdict}"
     blocks: Document = [Heading(str(answer.query))]
     if answer.verdict is Verdict.RECOVERABLE and (assumed := list(dict.fromkeys(assumptions))):
@@ -56,7 +56,7 @@ def opening(answer: Answer, assumptions: Iterable[str]) -> Document:
     return blocks + [Paragraph(note) for note in notes(answer)]
 
 
-def notes(answer: Answer) -> list[str]:
+def notes(answer: Decided) -> list[str]:
     """What a reader must know to read the query's number rightly."""
     said = [_ASSOCIATION] if isinstance(answer.query, OddsRatio | Regression) else []
     for name, rule in answer.spec.applies.items():
@@ -67,7 +67,7 @@ def notes(answer: Answer) -> list[str]:
     return said + list(map(sentence, answer.notes))
 
 
-def refusal(answer: Answer) -> Document:
+def refusal(answer: Decided) -> Document:
     if answer.culprit is None:
         advice = Paragraph("This is neither a yes nor a no. A larger --effort searches further.")
         return [*items("What was tried", answer.tried), advice]
@@ -78,7 +78,7 @@ def refusal(answer: Answer) -> Document:
     ]
 
 
-def proof(answer: Answer, derivation: Derivation, with_steps: bool = True) -> Document:
+def proof(answer: Decided, derivation: Derivation, with_steps: bool = True) -> Document:
     """The formula, its steps, and the independences that they use."""
     from mgraph.model.expression import quantity
     from mgraph.present.shorthand import shortened
@@ -100,7 +100,7 @@ def independences(derivation: Derivation, graph: Graph) -> list[str]:
     return list(dict.fromkeys(in_words(claim, graph) for claim in derivation.independences))
 
 
-def record(answer: Answer, derivation: Derivation | None, assumptions: Iterable[str]) -> Record:
+def record(answer: Decided, derivation: Derivation | None, assumptions: Iterable[str]) -> Record:
     found: Record = {
         "query": str(answer.query),
         "verdict": str(answer.verdict),

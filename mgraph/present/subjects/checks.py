@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from mgraph.model.diagnostics import Check, Positivity
+from mgraph.model.diagnostics import CheckFindings, Positivity
 from mgraph.model.nodes import spell_all
 from mgraph.present.blocks import Caution, Document, Figures, Heading, Paragraph, Picture, items, share, table
 from mgraph.present.subjects import results
@@ -19,7 +19,7 @@ _SHOWN = 15
 _VARIABLES_PLOTTED = 40
 
 
-def document(check: Check, pictures: bool = False) -> Document:
+def document(check: CheckFindings, pictures: bool = False) -> Document:
     return [
         Heading("Patterns of gaps"),
         *patterns(check, pictures),
@@ -30,7 +30,7 @@ def document(check: Check, pictures: bool = False) -> Document:
     ]
 
 
-def records(check: Check) -> list[Record]:
+def records(check: CheckFindings) -> list[Record]:
     rows = [
         {"independence": str(claim), "n": rows, "p": p, "adjusted_p": adjusted, "rejected": rejected}
         for claim, rows, p, adjusted, rejected in check.tests
@@ -51,7 +51,7 @@ def records(check: Check) -> list[Record]:
     ]
 
 
-def patterns(check: Check, pictures: bool) -> Document:
+def patterns(check: CheckFindings, pictures: bool) -> Document:
     shown, rest = _first(check.patterns, "patterns")
     complete = sum(rows for missing, rows in check.patterns if not missing)
     size = Paragraph(
@@ -71,7 +71,7 @@ def patterns(check: Check, pictures: bool) -> Document:
     return [size, *table("", ["rows", "share", "missing"], rows), *rest]
 
 
-def positivity(check: Check, details: bool = True) -> Document:
+def positivity(check: CheckFindings, details: bool = True) -> Document:
     blocks: Document = []
     for query, summary, thin, tables, warnings in check.positivity:
         shown, rest = _first(thin, "thin strata")
@@ -87,7 +87,7 @@ def positivity(check: Check, details: bool = True) -> Document:
     return blocks
 
 
-def tests(check: Check) -> Document:
+def tests(check: CheckFindings) -> Document:
     blocks: Document = [*map(Paragraph, check.findings)]
     shown, rest = _first(check.tests, "tests")
     rows = [(str(claim), rows, _p(p), _p(adjusted), rejected) for claim, rows, p, adjusted, rejected in shown]

@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING
 from mgraph.model.derivation import Derivation
 from mgraph.model.estimate import Detail, Estimate, Reading, Row
 from mgraph.model.nodes import Value
-from mgraph.model.query import Effect, OddsRatio, Query, Regression
+from mgraph.model.query import Query, Regression
+from mgraph.model.results import Estimated
 from mgraph.present import blocks
 from mgraph.present.blocks import (
     Caution,
     Document,
     Paragraph,
     Picture,
-    Table,
+    TableBlock,
     decimals_for,
     interval,
     rounded,
@@ -26,14 +27,13 @@ from mgraph.present.subjects import answers
 from mgraph.present.words import counted, gap_counts, reading_row, sentence
 
 if TYPE_CHECKING:
-    from mgraph.answer import Result
     from mgraph.present.records import Record
 
 _COLUMNS_SHOWN = 30
 _ROWS_PLOTTED = 40
 
 
-def document(result: Result, pictures: bool = False, proof: bool = False) -> Document:
+def document(result: Estimated, pictures: bool = False, proof: bool = False) -> Document:
     """With `proof`, the derivation stands in the place of the columns, which a report lists once."""
     answer, numbers = result.answer, result.numbers
     said = answers.opening(answer, assumptions(result))
@@ -45,7 +45,7 @@ def document(result: Result, pictures: bool = False, proof: bool = False) -> Doc
     return said + (answers.usual_methods(answer) if proof else columns(numbers.readings))
 
 
-def records(result: Result) -> list[Record]:
+def records(result: Estimated) -> list[Record]:
     numbers = result.numbers
     found = answers.record(result.answer, derivation_of(result), assumptions(result))
     return [
@@ -61,12 +61,12 @@ def records(result: Result) -> list[Record]:
     ]
 
 
-def derivation_of(result: Result) -> Derivation | None:
+def derivation_of(result: Estimated) -> Derivation | None:
     used = result.numbers.derivation
     return result.answer.derivation if used is None else used
 
 
-def assumptions(result: Result) -> tuple[str, ...]:
+def assumptions(result: Estimated) -> tuple[str, ...]:
     derivation = derivation_of(result)
     return (() if derivation is None else derivation.assumptions) + result.numbers.assumptions
 
@@ -83,10 +83,10 @@ def estimates(numbers: Estimate) -> Document:
     header = [*numbers.index, "estimate", "95% interval", "se", "complete cases"]
     cells = figures(numbers.rows, alike="term" not in numbers.index)
     rows = [[*levels(numbers.index, row.at), *found] for row, found in zip(numbers.rows, cells, strict=True)]
-    return [Table("", header, rows)] if rows else []
+    return [TableBlock("", header, rows)] if rows else []
 
 
-def forest(result: Result) -> Document:
+def forest(result: Estimated) -> Document:
     from mgraph.present.pictures.canvas import inline_svg
     from mgraph.present.pictures.plots import forest_plot
 
@@ -102,15 +102,10 @@ def forest(result: Result) -> Document:
     if not rows:
         return []
     return [
-        Picture(inline_svg(forest_plot(rows[:_ROWS_PLOTTED], labels, str(query), null_of(query))), caption)
+        Picture(
+            inline_svg(forest_plot(rows[:_ROWS_PLOTTED], labels, str(query), result.numbers.null)), caption
+        )
     ]
-
-
-def null_of(query: Query) -> float | None:
-    """The value that means no effect, or no association."""
-    if isinstance(query, OddsRatio) or (isinstance(query, Effect) and query.scale == "RR"):
-        return 1
-    return 0 if isinstance(query, Effect | Regression) else None
 
 
 def place(at: Mapping[str, Value]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from mgraph.model.derivation import Verdict
-from mgraph.model.diagnostics import Sensitivity, SensitivityRow
+from mgraph.model.diagnostics import SensitivityAnalysis, SensitivityRow
 from mgraph.model.estimate import Row
 from mgraph.present.blocks import (
     Document,
@@ -28,12 +28,12 @@ if TYPE_CHECKING:
 _CURVES_SHOWN = 6
 
 
-def document(found: Sensitivity, pictures: bool = False) -> Document:
+def document(found: SensitivityAnalysis, pictures: bool = False) -> Document:
     verdict = [] if found.verdict is Verdict.RECOVERABLE else [Paragraph(f"Verdict: {found.verdict}.")]
     return [Heading(str(found.query)), *verdict, *analysis(found, pictures), *results.columns(found.readings)]
 
 
-def records(found: Sensitivity) -> list[Record]:
+def records(found: SensitivityAnalysis) -> list[Record]:
     rows = [
         row._asdict()
         | {
@@ -59,7 +59,7 @@ def records(found: Sensitivity) -> list[Record]:
     ]
 
 
-def analysis(found: Sensitivity, pictures: bool) -> Document:
+def analysis(found: SensitivityAnalysis, pictures: bool) -> Document:
     blocks: Document = [Paragraph(sentence(found.bounds))]
     if any(row.lower is not None or row.upper is not None for row in found.rows):
         rows = [[*results.levels(found.index, row.at), *_bounds(row), cell(row.sharp)] for row in found.rows]
@@ -95,7 +95,7 @@ def _curve(row: SensitivityRow) -> Document:
     return table(results.place(row.at), ["delta", "estimate", "95% interval"], rows)
 
 
-def _picture(found: Sensitivity, row: SensitivityRow) -> Document:
+def _picture(found: SensitivityAnalysis, row: SensitivityRow) -> Document:
     from mgraph.present.pictures.canvas import inline_svg
     from mgraph.present.pictures.plots import curve_plot
 

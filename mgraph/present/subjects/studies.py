@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mgraph.model.nodes import Node, spell, spell_all
+from mgraph.model.results import Stated
 from mgraph.present.blocks import Document, Paragraph, items
 from mgraph.present.words import counted
 
 if TYPE_CHECKING:
-    from mgraph import Study
     from mgraph.present.records import Record
 
 _MECHANISMS = {
@@ -21,27 +21,27 @@ _MECHANISMS = {
 }
 
 
-def document(study: Study, pictures: bool = False) -> Document:
+def document(study: Stated, pictures: bool = False) -> Document:
     if pictures:
         from mgraph.present.pictures import graph_block
 
-        return [summary(study), *graph_block(study.spec), *items("Queries", study.queries)]
+        return [summary(study), *graph_block(study.spec), *items("Queries", study.spec.queries)]
     roles = [f"{role}: {spell_all(names)}" for role, names in _roles(study).items() if names]
     return [
         summary(study),
         *items("Variables", roles),
         *items("Edges", _edges(study)),
-        *items("Queries", study.queries),
+        *items("Queries", study.spec.queries),
     ]
 
 
-def records(study: Study) -> list[Record]:
-    stated = {"edges": list(map(str, study.graph.edges)), "queries": list(map(str, study.queries))}
+def records(study: Stated) -> list[Record]:
+    stated = {"edges": list(map(str, study.spec.graph.edges)), "queries": list(map(str, study.spec.queries))}
     return [{**_roles(study), "mechanism": str(study.mechanism), **stated}]
 
 
-def summary(study: Study) -> Paragraph:
-    graph = study.graph
+def summary(study: Stated) -> Paragraph:
+    graph = study.spec.graph
     size = f"{study.spec.origin}: {counted(len(graph.variables), 'variable')}"
     if not graph.missing:
         return Paragraph(f"{size}, none with gaps.")
@@ -50,7 +50,7 @@ def summary(study: Study) -> Paragraph:
     )
 
 
-def mechanism(study: Study) -> str:
+def mechanism(study: Stated) -> str:
     said = f"{_MECHANISMS[str(study.mechanism)]} ({study.mechanism})"
     # Dropout that depends on earlier waves alone is MAR to readers of Rubin.
     if study.spec.dropout and str(study.mechanism) == "MNAR":
@@ -58,8 +58,8 @@ def mechanism(study: Study) -> str:
     return said
 
 
-def _roles(study: Study) -> dict[str, list[str]]:
-    graph = study.graph
+def _roles(study: Stated) -> dict[str, list[str]]:
+    graph = study.spec.graph
     return {
         "observed": [name for name in graph.measured if name not in graph.missing],
         "missing": [name for name in graph.variables if name in graph.missing],
@@ -67,8 +67,8 @@ def _roles(study: Study) -> dict[str, list[str]]:
     }
 
 
-def _edges(study: Study) -> list[str]:
-    graph = study.graph
+def _edges(study: Stated) -> list[str]:
+    graph = study.spec.graph
     causes = [f"{_group(parents)} -> {spell(node)}" for node, parents in graph.parents.items() if parents]
     spouses = defaultdict[Node, list[Node]](list)
     for tail, head, bidirected in graph.edges:

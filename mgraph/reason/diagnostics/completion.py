@@ -15,25 +15,25 @@ from mgraph.reason.problem import Problem
 from mgraph.reason.prove.proof import Attempt, Proof
 
 
-class Basis(NamedTuple):
+class Grounds(NamedTuple):
     """A proof of the query from data in which the gaps of `free` hold any values."""
 
     free: tuple[str, ...]
     proof: Proof
 
 
-def bases(spec: Spec, query: Query, recoverable: bool) -> Iterator[Basis]:
+def bases(spec: Spec, query: Query, recoverable: bool) -> Iterator[Grounds]:
     """What bounds may rest on, the preferred first. After a no, the graph recovers all that it can."""
     complete = Attempt(Problem(spec, query), gaps=False).by_theorems()
     if complete is None:
         return
     every = gappy_in(complete)
 
-    def proved(free: Sequence[str]) -> Basis | None:
+    def proved(free: Sequence[str]) -> Grounds | None:
         proof = Attempt(Problem(filled(spec, free), query)).by_theorems()
-        return proof and Basis(tuple(free), proof)
+        return proof and Grounds(tuple(free), proof)
 
-    fewest = whole = Basis(every, complete)
+    fewest = whole = Grounds(every, complete)
     for name in () if recoverable else reversed(every):
         fewest = proved([other for other in fewest.free if other != name]) or fewest
     yield fewest
@@ -49,7 +49,7 @@ def gappy_in(proof: Proof) -> tuple[str, ...]:
     problem, members = proof.problem, 0
     for of, given, *_ in observed_terms(proof):
         members |= of | given
-    nodes = [*sum(problem.query.target, ()), *problem.graph.named(members & problem.graph.variables)]
+    nodes = [*problem.query.target.nodes, *problem.graph.named(members & problem.graph.variables)]
     return tuple(
         name for name in dict.fromkeys(map(variable_of, nodes)) if name in problem.spec.graph.missing
     )

@@ -1,4 +1,4 @@
-"""Twins for a hedge, in closed form. Random models will not do for a long one: their gap fades too fast.
+"""Equivalent models for a hedge, in closed form. Random ones will not do for a long one: their gap fades.
 
 In the first model each node of the outer district is a noisy sum, modulo 2, of its hidden causes and of the
 parents that have chosen it as their one child. Every term but the inner nodes cancels, so the data show just
@@ -14,16 +14,16 @@ import numpy as np
 
 from mgraph.reason.bits import BitGraph
 from mgraph.reason.refute.contrasts import contrast
+from mgraph.reason.refute.equivalence import MIN_QUERY_GAP, EquivalentModels
 from mgraph.reason.refute.family import contract, query_factors, support
 from mgraph.reason.refute.hedges import find_hedge
 from mgraph.reason.refute.shape import Shape, States
-from mgraph.reason.refute.twins import MIN_QUERY_GAP, Twins
 
 BIAS = 0.96  # of each node's noise: the chance of 0 less that of 1
 
 
 @lru_cache(maxsize=256)
-def parity_twins(shape: Shape, states: States) -> Twins | None:
+def parity_models(shape: Shape, states: States) -> EquivalentModels | None:
     """Each hidden node must be a root, with a bit for every child but the last."""
     question, nodes = shape.question, range(len(states))
     edges = [(1 << parent, 1 << node) for node in nodes for parent in shape.parents[node]]
@@ -37,9 +37,11 @@ def parity_twins(shape: Shape, states: States) -> Twins | None:
     # A contrast between treatments differs only if the bias depends on the treatment.
     for also in (set(), {axis.node for axis in question.do}):
         tables = _models(shape, states, inner, outer, also)
-        twins = Twins(tables, (_answer(shape, states, tables[0]), _answer(shape, states, tables[1])))
-        if twins.gap >= MIN_QUERY_GAP:
-            return twins
+        pair = EquivalentModels(
+            tables, (_answer(shape, states, tables[0]), _answer(shape, states, tables[1]))
+        )
+        if pair.gap >= MIN_QUERY_GAP:
+            return pair
     return None
 
 

@@ -12,7 +12,7 @@ from mgraph.reason.refute.budget import Budget
 from mgraph.reason.refute.shape import Shape, States
 
 if TYPE_CHECKING:
-    from mgraph.reason.refute.twins import Twins
+    from mgraph.reason.refute.equivalence import EquivalentModels
 
 MAX_WITNESS_CELLS = 2**23  # so that anyone can check a witness by enumeration
 MAX_PARITY_ENTRIES = 2**17
@@ -23,30 +23,30 @@ MAX_TRIAL_STEPS = 25_000
 class Trial(NamedTuple):
     """One rank test or, `by_parity`, one try of the closed form for a hedge."""
 
-    price: int  # the steps, times the odds against this being the trial that finds twins
+    price: int  # the steps, times the odds against this being the trial that finds a pair
     shape: Shape
     states: States
     by_parity: bool = False
 
-    def run(self, budget: Budget, plainly: bool = False) -> Twins | None:
-        """`plainly` pushes the twins far enough apart for a reader to see, if it can."""
-        from mgraph.reason.refute.parity import parity_twins
-        from mgraph.reason.refute.twins import PLAIN_QUERY_GAP, find_twins
+    def run(self, budget: Budget, plainly: bool = False) -> EquivalentModels | None:
+        """`plainly` pushes the models far enough apart for a reader to see, if it can."""
+        from mgraph.reason.refute.equivalence import PLAIN_QUERY_GAP, find_equivalent_models
+        from mgraph.reason.refute.parity import parity_models
 
         if self.by_parity:
             budget.left -= self.price
-            return parity_twins(self.shape, self.states)
-        twins, jacobians = find_twins(self.shape, self.states)
+            return parity_models(self.shape, self.states)
+        pair, jacobians = find_equivalent_models(self.shape, self.states)
         budget.left -= jacobians * _steps(self.shape, self.states)
-        if twins and plainly:
-            return find_twins(self.shape, self.states, PLAIN_QUERY_GAP)[0] or twins
-        return twins
+        if pair and plainly:
+            return find_equivalent_models(self.shape, self.states, PLAIN_QUERY_GAP)[0] or pair
+        return pair
 
 
-def fault(shape: Shape | None, budget: Budget, plainly: bool = False) -> Twins | None:
+def fault(shape: Shape | None, budget: Budget, plainly: bool = False) -> EquivalentModels | None:
     for trial in trials(shape):
-        if twins := trial.run(budget, plainly):
-            return twins
+        if pair := trial.run(budget, plainly):
+            return pair
         if budget.left <= 0:
             break
     return None

@@ -49,10 +49,10 @@ class Witness:
 
 
 def build_witness(setting: Setting, links: Links) -> Witness:
-    """The witness of a subgraph that is known to have twins."""
+    """The witness of a subgraph that is known to have equivalent models that differ on the query."""
     shape = setting.shape(links)
-    twins = fault(shape, Budget(inf), plainly=True)
-    assert shape and twins
+    pair = fault(shape, Budget(inf), plainly=True)
+    assert shape and pair
     causes = [setting.edges[link] for link in sorted(links) if link.bidirected]
     members = setting.members(links)
     names = [f"{_key(edge.tail)}<->{_key(edge.head)}" for edge in causes]
@@ -60,8 +60,8 @@ def build_witness(setting: Setting, links: Links) -> Witness:
     parents = {
         name: [names[parent] for parent in above] for name, above in zip(names, shape.parents, strict=True)
     }
-    # Copies, as the twins are cached by shape.
-    first, second = (dict(zip(names, map(np.copy, tables), strict=True)) for tables in twins.tables)
+    # Copies, as the models are cached by shape.
+    first, second = (dict(zip(names, map(np.copy, tables), strict=True)) for tables in pair.tables)
     sizes = {
         member: first[name].shape[-1] for member, name in zip(members, names[len(causes) :], strict=True)
     }
@@ -69,7 +69,7 @@ def build_witness(setting: Setting, links: Links) -> Witness:
         parents[name] = above
         first[name] = second[name] = table
 
-    one, other = twins.answers
+    one, other = pair.answers
     cell = np.unravel_index(np.abs(one - other).argmax(), one.shape)
     nodes = dict(enumerate(members, len(causes)))
     quantity = _quantity(setting, shape, nodes, [int(index) for index in cell])

@@ -1,1 +1,0 @@
-"""A graph against data: the patterns of gaps, positivity, and tests of independences."""

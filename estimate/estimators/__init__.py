@@ -1,0 +1,1 @@
+"""The ways to estimate a formula: tables, the one-step estimator, imputation and proxies; and its bounds."""
