@@ -120,6 +120,7 @@ FAULTS = {
     "short and empty": (b",\n", ": ragged row.* only 2"),
     "one quoted empty cell": (b'""\n', ": ragged row.* only 1"),
     "long": (b"a,1,2,,3\n", ": ragged row.* more"),
+    "long by a quoted space": (b'a,1,2," "\n', ": ragged row.* more"),
     "quote after two spaces": (b'  "a,b",1,2\n', ": ragged row.* more"),
     "unclosed quote": (b'a,1,"2\n', ": a quote is opened"),
     "unclosed quote in a large file": (b'a,1,"2\n' + (b"a" * 999 + b",1,2\n") * 9000, ": a quote is opened"),

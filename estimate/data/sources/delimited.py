@@ -122,7 +122,8 @@ class DelimitedFiles(Files):
         With `strict`, quotes follow DuckDB's rules, and a line of spaces has no fields.
         """
         # DuckDB allows one space before a quoted cell and any number after it, and `csv` allows none.
-        padding = re.compile(rf'(?<![^{self._delimiter}]) (?=")|(?<=") +(?=["{self._delimiter}]|$)')
+        mark = self._delimiter
+        padding = re.compile(rf'(?<![^{mark}]) (?=")|(?<=") +(?=[{mark}]|$)|(?<=[^{mark}]") +(?=")')
         start, size = skip + 1, 0
 
         def lines() -> Iterator[str]:
@@ -135,7 +136,7 @@ class DelimitedFiles(Files):
                     line = "\n"
                 yield padding.sub("", line) if strict and '"' in line else line
 
-        records = csv.reader(lines(), delimiter=self._delimiter, skipinitialspace=not strict, strict=strict)
+        records = csv.reader(lines(), delimiter=mark, skipinitialspace=not strict, strict=strict)
         previous_limit = csv.field_size_limit(limits.LINE_BYTES)  # the whole process shares this setting
         try:
             for record in records:
