@@ -112,7 +112,7 @@ class Evaluation:
     @property
     def warnings(self) -> list[str]:
         law, ratio = self.law, "A ratio divides by 0: an outcome never occurs in one of the groups compared."
-        causes = law.estimator.faults(law.formula) + law.faults or [ratio] if self.undefined else []
+        causes = ([*law.estimator.faults(law.formula), *law.faults] or [ratio]) if self.undefined else []
         return [*self.notes, *causes, *self.withheld.values(), *law.estimator.warnings]
 
 

@@ -43,8 +43,8 @@ def positivity(estimand: Estimand, law: RecoveredLaw) -> tuple[list[Detail], lis
         if size < 10 or (largest[0] > 0.05 and largest[0] * count > 10) or size < 0.05 * count:
             where = name and f"{name}: "
             thin.append(f"{where}effective sample size {size:.0f} of {count:,}, {largest[0]:.0%} on one row")
-    warning = f"Few rows carry the estimate ({listed(thin)}). No weight was clipped, and the interval may be"
-    warning += " too narrow."
+    caveat = "No weight was clipped, and the interval may be too narrow."
+    warning = f"Few rows carry the estimate ({listed(thin)}). {caveat}"
     return [Detail("positivity", "Positivity", HEADER, tuple(rows))] * bool(rows), [warning] * bool(thin)
 
 

@@ -22,17 +22,17 @@ from mgraph.model.nodes import Indicator
 
 
 def summarize(evaluation: Evaluation, intervals: bool) -> Estimate:
-    estimand, law, value = evaluation.estimand, evaluation.law, evaluation.value
+    estimand, law, value, formula = evaluation.estimand, evaluation.law, evaluation.value, evaluation.formula
     summary, details = _Summary(estimand, law.sample, intervals), []
-    for key, title, labels, *figured in estimand.supplements(law, value, evaluation.formula):
-        found = summary.figures(*figured)  # type: ignore[arg-type]
+    for key, title, labels, more, scale, points, fixed in estimand.supplements(law, value, formula):
+        found = summary.figures(more, scale, points, fixed)
         if any(estimate is not None for estimate, *_ in found):
             rows = tuple((*names, *each) for *names, each in zip(*labels.values(), found, strict=True))
             details.append(Detail(key, title, (*labels, *FIGURES), rows))
-    if not (known := evaluation.formula.is_Number):
+    if not formula.is_Number:
         weights, doubts = positivity(estimand, law)
         details, summary.warnings = details + weights, summary.warnings + doubts
-    found = summary.figures(value, estimand.scale, estimand.points, known, estimand.unit)
+    found = summary.figures(value, estimand.scale, estimand.points, formula.is_Number, estimand.unit)
     return Estimate(
         estimand.index,
         tuple(Row(label, *each) for label, each in zip(estimand.labels, found, strict=True)),

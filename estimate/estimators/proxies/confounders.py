@@ -82,8 +82,6 @@ class Confounders(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             raise ProxyError(
                 f"The rank is {self.rank}, and these proxies and rows can identify {limit} at most."
             )
-        if len(self._proxies) < FEWEST_PROXIES:
-            _warn(f"It takes {FEWEST_PROXIES} proxies to tell a confounder from their noise.")
         with progress("Inferring the confounder from its proxies"):
             self._fit(codes, limit)
         self._n_features_out = self.rank_
@@ -107,6 +105,8 @@ class Confounders(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return tags
 
     def _fit(self, codes: Singles, limit: int) -> None:
+        if len(self._proxies) < FEWEST_PROXIES:
+            _warn(f"It takes {FEWEST_PROXIES} proxies to tell a confounder from their noise.")
         seed = int(np.random.default_rng(self.random_state).integers(2**32))
         self._fitted: Any
         if self.method == "completion":
