@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import compress
 
 import numpy as np
@@ -49,6 +50,7 @@ class RegressionCoefficients(EstimatingEquation[Regression], query=Regression):
         self.width = len(self._names)
         if self.width > MAX_TERMS:
             raise DataError(f"The regression has {self.width:,} terms, and the limit is {MAX_TERMS:,}.")
+        self._range = cache(self._measure_range)
         self.index += ("term",)
         self.points = [point for point in self.points for _ in self._names]
         self.labels = [{**label, "term": name} for label in self.labels for name in self._names]
@@ -133,7 +135,7 @@ class RegressionCoefficients(EstimatingEquation[Regression], query=Regression):
             total = sum((Span(k, k) * span for k, span in zip(row, odds, strict=True)), Span(0, 0))
             yield total.attained(not worst.sample.has_gaps(self.query.target.given))
 
-    def _range(self, node: Node) -> float:
+    def _measure_range(self, node: Node) -> float:
         values = self.sample.numbers(node)
         return float(np.fmax.reduce(values) - np.fmin.reduce(values)) or 1.0
 

@@ -217,7 +217,7 @@ class Fits:
         model, features = fit.model, [self.feature(argument) for argument in prediction.at]
         usable = np.ones(max((len(each.values) for each in features), default=1), bool)
         for argument, feature, trained in zip(prediction.at, features, fit.features, strict=True):
-            usable &= self.support.met(argument.node, feature.values, trained.on(fit.rows))
+            usable &= self.support.met(argument.node, feature.values, trained, fit.rows)
         if isinstance(model, GAM) and not prediction.regression.propensity:
             usable &= self.support.overlapping(prediction, fit.rows)
         values = np.full(len(usable), np.nan)

@@ -11,6 +11,7 @@ from mgraph.estimate.data.patterns import crosstab
 from mgraph.estimate.data.sample import Sample, Stratum
 from mgraph.estimate.estimators.base import LARGE_SHARE
 from mgraph.estimate.estimators.one_step.functions import Level, Nuisance, Own, Prediction
+from mgraph.estimate.models.basis import Feature
 from mgraph.model.nodes import Indicator, Node
 
 
@@ -29,11 +30,11 @@ class Support:
             self.empty += [((each.node, at),) for at in absent if isinstance(each, Own) or at == each.place]
         return len(self.empty) > before
 
-    def met(self, node: Node, values: Floats, fitted: Floats) -> Mask:
-        """Which of a feature's values are no gap and, if they are levels, are among those `fitted`."""
+    def met(self, node: Node, values: Floats, fitted: Feature, rows: Indices) -> Mask:
+        """Which values are no gap and, if they are levels, occur in these rows of the `fitted` feature."""
         if not (count := self._sample.level_count(node)):
             return ~np.isnan(values)
-        known = np.bincount(fitted.astype(np.intp), minlength=count + 1)
+        known = np.bincount(fitted.on(rows).astype(np.intp), minlength=count + 1)
         met = known[np.fmax(values, -1).astype(np.intp)] > 0
         self.empty += [((node, at),) for at in np.unique(values[~met]) if at >= 0]
         return met

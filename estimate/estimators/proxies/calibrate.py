@@ -48,7 +48,7 @@ class Calibrated:
 
     def _influence(self, combinations: Floats) -> Floats:
         """Each row's influence on combinations of the targets, scaled up to carry their prior variance."""
-        total = combinations @ self.regression.influence()
+        total = combinations @ self.regression.influence
         for target in np.flatnonzero(combinations.any(0)).tolist():
             total += combinations[:, target, None] * self._through_model(target)
         variance = (total * total) @ self.model.context.weights + 1e-300

@@ -65,6 +65,7 @@ class CalibratedRegression:
         """Targets by rows: the derivative in each row's outcome, per unit of its weight."""
         return self._predictions[1] @ self._gradient * self._precision * self.cohort.fitted
 
+    @cached_property
     def influence(self) -> Floats:
         """Targets by rows, with the posteriors held fixed."""
         reach = ((self._inverse @ self._gradient) * self._gradient).sum(0)

@@ -42,8 +42,10 @@ class Tables(Estimator):
         raw, rescaled = self._forms(formula, tuple(distributed))
         value = raw.take(cells := _cells(raw, points))
         self._undefined[formula] |= dict.fromkeys(cells[~value.defined].tolist())
+        if rescaled is raw:
+            return value
         other = rescaled.take(_cells(rescaled, points))
-        return value if rescaled is raw else other.where(value.defined & other.defined, value)
+        return other.where(value.defined & other.defined, value)
 
     means = raw  # each table is rescaled as a whole
 
