@@ -68,7 +68,6 @@ class Estimand(ABC, Generic[Q]):
     scale = UNBOUNDED  # of its intervals
     null: float | None = None  # the value that means no effect, or no association
     linear = False  # in the outcome's means, so that a shift of those moves it along a straight line
-    bounded_by_formula = False  # its bounds follow from those on a formula for the outcome's means
 
     def __init_subclass__(cls, query: type | None = None) -> None:
         super().__init_subclass__()
@@ -179,7 +178,7 @@ class Estimand(ABC, Generic[Q]):
 class Contrast(Estimand[Q]):
     """A function of the outcome's means at a few points. Unless a subclass says otherwise, it is one mean."""
 
-    bounded_by_formula = True
+    bounded_by_formula = True  # its bounds follow from those on a formula for the outcome's means
 
     def corners(self, point: Point) -> list[Point]:
         return [point]

@@ -41,7 +41,7 @@ CASES = [
 def test_influence_is_the_derivative_in_a_rows_weight(source, query, one_step, seed):
     answer = mgraph.parse(source).recover(query)
     population = Model(answer.spec, seed, binary=["T", "X"]).population()
-    nodes = [*sum(answer.query.target, ()), *nodes_of(answer.expression)]
+    nodes = [*answer.query.target.nodes, *nodes_of(answer.expression)]
     sample = open_dataset(population, answer.spec, "w").sample(dict.fromkeys(nodes))
     direction = sample.design.weights * np.random.default_rng(seed).normal(size=len(population))
 

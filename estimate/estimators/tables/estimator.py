@@ -56,7 +56,7 @@ class Tables(Estimator):
         levels, nodes = axis_length(sample, outcome), (*covariates, outcome)
         grid = np.argwhere(np.repeat(complete[..., None] > 0, levels, axis=-1))
         if not len(grid):
-            law.faults.append("There is no complete case.")
+            law.faults += sample.no_complete_case([()])
             return Linearized([np.nan])
         strata = np.arange(len(grid)) // levels
         cells = self.raw(law.formula, [{**point, **dict(zip(nodes, cell, strict=True))} for cell in grid], ())

@@ -27,10 +27,10 @@ NOTHING = "The bounds assume nothing about the gaps."
 
 def bounds_of(estimand: Estimand, bases: Sequence[Grounds], dataset: Dataset, options: Options) -> Bounds:
     """`bases` are the reasoner's proofs, each for some variables whose gaps may hold anything."""
-    (of, given, do), spec = estimand.query.target, dataset.spec
-    worst = WorstCases(_sample(dataset, estimand, of + given + do, given + do), spec)
+    target, spec = estimand.query.target, dataset.spec
+    worst = WorstCases(_sample(dataset, estimand, target.nodes, target.given + target.do), spec)
     try:
-        if estimand.bounded_by_formula and isinstance(estimand, Contrast):
+        if isinstance(estimand, Contrast) and estimand.bounded_by_formula:
             found, words = _by_formula(estimand, bases, worst, dataset, options)
         else:
             found, words = _by_own_variables(estimand, bases, worst)
@@ -38,7 +38,7 @@ def bounds_of(estimand: Estimand, bases: Sequence[Grounds], dataset: Dataset, op
         return [Span()] * len(estimand.points), f"There are no bounds: {reason}."
 
     # Where its condition is a gap, a variable that may not apply cannot take just any value.
-    rules = [spec.applies[name] for name in map(variable_of, of + given + do) if name in spec.applies]
+    rules = [spec.applies[name] for name in map(variable_of, target.nodes) if name in spec.applies]
     tied = any(rule.condition in spec.graph.missing for rule in rules)
     found = [span.attained(span.sharp and not tied and _finite(span)) for span in found]
     return found, " ".join([words, *_caveats(found, estimand)])
@@ -59,7 +59,7 @@ def _by_formula(
         if not do and tabular and {*map(variable_of, of + given)} & dataset.spec.graph.missing <= {*free}:
             break
         formula = explain(proof).expression
-        nodes = list(dict.fromkeys([*of, *given, *do, *nodes_of(formula)]))
+        nodes = list(dict.fromkeys([*estimand.query.target.nodes, *nodes_of(formula)]))
         open_ = [node for node in nodes if not isinstance(node, Indicator) and variable_of(node) in free]
         sample = _sample(dataset, estimand, nodes, [node for node in open_ if node not in of])
         rows = partial(dataset.sample, nodes)
